@@ -1,0 +1,1 @@
+"""Frames and targets in, their checks, and fold schemes."""

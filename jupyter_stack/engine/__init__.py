@@ -1,0 +1,1 @@
+"""The runtime: fingerprints, the store, and the workers that run fits."""

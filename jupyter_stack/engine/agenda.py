@@ -1,0 +1,71 @@
+"""The jobs that wait: which goes next, and how long the rest will take."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from jupyter_stack.engine.job import Job
+from jupyter_stack.learners.anatomy import spine
+from jupyter_stack.learners.libraries import library_of
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Fits done and fits in all for each learner, and the seconds left once a fit has been timed."""
+
+    learners: dict[str, tuple[int, int]]
+    seconds_left: float | None
+
+
+class Agenda:
+    """Longest first. One fit of each learner goes ahead, which times it and finds its mistakes early."""
+
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        self._waiting: dict[str, deque[Job]] = {}
+        for job in sorted(jobs, key=lambda job: -len(job.fit.rows)):
+            self._waiting.setdefault(job.fit.name, deque()).append(job)
+        self._total = {name: len(jobs) for name, jobs in self._waiting.items()}
+        self._done: Counter[str] = Counter()
+        self._started: set[str] = set()
+        self._running: dict[Job, tuple[float, int]] = {}
+        self._pace: dict[str, float] = {}  # seconds taken over seconds guessed
+
+    def __len__(self) -> int:
+        return sum(map(len, self._waiting.values()))
+
+    def waiting(self) -> list[Job]:
+        return [job for jobs in self._waiting.values() for job in jobs]
+
+    def seconds(self, job: Job) -> float:
+        return job.fit.guess * self._pace.get(job.fit.name, 1.0)
+
+    def scales(self, job: Job) -> bool:
+        """Whether it is a timed learner of trees, which more threads do speed up."""
+        return job.fit.name in self._pace and library_of(spine(job.fit.learner.estimator)[-1]).cost[2] > 0
+
+    def peek(self, gpu: bool = True) -> Job | None:
+        heads = [jobs[0] for jobs in self._waiting.values() if jobs and (gpu or not jobs[0].fit.learner.on_gpu)]
+        return max(heads, key=lambda job: (job.fit.name not in self._started, self.seconds(job)), default=None)
+
+    def start(self, job: Job, threads: int = 1) -> float:
+        """Take a job off the agenda, and return when it should end."""
+        self._waiting[job.fit.name].remove(job)
+        self._started.add(job.fit.name)
+        self._running[job] = (time.monotonic() + self.seconds(job) / threads, threads)
+        return self._running[job][0]
+
+    def finish(self, job: Job, seconds: float | None) -> None:
+        _, threads = self._running.pop(job)
+        self._done[job.fit.name] += 1
+        if seconds is not None:
+            self._pace[job.fit.name] = seconds * threads / job.fit.guess
+
+    def abandon(self, name: str) -> None:
+        self._waiting[name].clear()
+
+    def progress(self, cores: int) -> Progress:
+        running = sum(max(due - time.monotonic(), 0) * threads for due, threads in self._running.values())
+        left = (running + sum(map(self.seconds, self.waiting()))) / cores
+        counts = {name: (self._done[name], total) for name, total in self._total.items()}
+        return Progress(counts, left if self._pace else None)

@@ -1,0 +1,183 @@
+"""One call's jobs: each is found in memory, found in the cache, or performed."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from jupyter_stack.engine import files, shipping
+from jupyter_stack.engine.agenda import Agenda
+from jupyter_stack.engine.job import Failure, Job, Outcome
+from jupyter_stack.engine.perform import Order, load, perform
+from jupyter_stack.engine.runtime import Runtime
+from jupyter_stack.errors import StackError, counted
+from jupyter_stack.learners.libraries import comes_from
+
+T = TypeVar("T")
+Memory = dict[Hashable, Any]
+
+# The kernel fits only what is over before workers would have started, or have been told of it, and
+# is too short to delay an interrupt.
+_QUICK_FIT, _COLD_START, _WARM_START = 0.3, 2.5, 0.05
+
+
+@dataclass(frozen=True)
+class LastRun:
+    """How many fits of base learners a call ran, and how many it reused."""
+
+    fitted: int = 0
+    cached: int = 0
+
+
+class Work:
+    """Runs jobs and counts them. `kept` ends up holding just what this call used."""
+
+    def __init__(self, runtime: Runtime, jobs: int | None, known: Memory, kept: Memory | None = None) -> None:
+        self.runtime, self.jobs = runtime, jobs
+        self.cores = runtime.cores(jobs)
+        self.store = runtime.store if runtime.cached else None
+        self.kept: Memory = {} if kept is None else kept
+        self._known = known
+        self._fits: dict[str, tuple[str, bool]] = {}  # the learner's name, and whether it was fitted
+        self._room: int | None = None
+
+    def last_run(self, name: str | None = None) -> LastRun:
+        fitted = [was_fitted for owner, was_fitted in self._fits.values() if name in (None, owner)]
+        return LastRun(sum(fitted), len(fitted) - sum(fitted))
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """A value that depends only on `key`, from the previous result if that had it."""
+        if key not in self.kept:
+            self.kept[key] = self._known[key] if key in self._known else compute()
+        value: T = self.kept[key]
+        return value
+
+    def settle(self) -> None:
+        """Let go of the previous result's outcomes. Its small remembered values stay for one more result."""
+        self._known = {key: value for key, value in self._known.items() if isinstance(value, float | list)}
+
+    def again(self) -> "Work":
+        """For a later call on the same result: it adds to the same memory, and counts afresh."""
+        return Work(self.runtime, self.jobs, self._known, self.kept)
+
+    def run(self, jobs: Sequence[Job]) -> list[Outcome]:
+        """The jobs' outcomes. If a learner fails, the others finish before the error is raised."""
+        missing = {job.key: job for job in reversed(jobs) if not self._find(job)}
+        failures: dict[str, tuple[Job, Failure]] = {}
+        while missing := {key: job for key, job in missing.items() if job.fit.name not in failures}:
+            # Jobs that share a fit take turns, so that the later ones find it done.
+            turn = list({job.fit.key: job for job in missing.values()}.values())
+            self._perform(turn[::-1], failures)
+            missing = {key: job for key, job in missing.items() if key not in self.kept}
+        if failures:
+            others = {job.fit.name for job in jobs if not job.fit.is_meta} - failures.keys()
+            raise StackError(_explained(list(failures.values()), len(others) if self.store else 0))
+        return [self.kept[job.key] for job in jobs]
+
+    def _find(self, job: Job) -> bool:
+        outcome = self.kept.pop(job.key, None) or self._known.get(job.key)
+        if outcome is not None and files.unchanged(outcome.facts.reads):
+            if self.store:
+                self.store.touch(job.key)
+        elif entry := load(self.store, job.key):
+            facts, content = entry
+            outcome = Outcome(facts, model=content) if job.ask is None else Outcome(facts, content)
+        else:
+            return False
+        self._keep(job, replace(outcome, fitted=False))
+        return True
+
+    def _keep(self, job: Job, outcome: Outcome) -> None:
+        if isinstance(outcome.model, bytes):
+            outcome = replace(outcome, model=shipping.loads(outcome.model))
+        if outcome.model is not None:
+            self.kept[job.fit.key] = replace(outcome, output=None)
+        if job.ask is not None:
+            self.kept[job.key] = replace(outcome, model=None)
+        if not job.fit.is_meta and (outcome.fitted or job.fit.key not in self._fits):
+            self._fits[job.fit.key] = (job.fit.name, outcome.fitted)
+
+    def _perform(self, jobs: list[Job], failures: dict[str, tuple[Job, Failure]]) -> None:
+        agenda = Agenda(jobs)
+        try:
+            with closing(self._outcomes(agenda)) as outcomes:
+                for ended in outcomes:
+                    if ended is not None:
+                        self._record(agenda, *ended, failures)
+                    for watch in self.runtime.watchers:
+                        watch(agenda.progress(self.cores))
+        except BaseException:
+            if self.store:
+                self.store.trim()  # a worker that was stopped may have left half a file
+            raise
+
+    def _record(
+        self, agenda: Agenda, job: Job, outcome: Outcome | Failure, failures: dict[str, tuple[Job, Failure]]
+    ) -> None:
+        if isinstance(outcome, Failure):
+            failures.setdefault(job.fit.name, (job, outcome))
+            agenda.abandon(job.fit.name)
+            agenda.finish(job, None)
+            return
+        agenda.finish(job, outcome.facts.seconds if outcome.fitted else None)
+        self._keep(job, outcome)
+        if self.store and outcome.stored:
+            if self._room is None or self._room < outcome.stored:
+                self._room = self.store.limit - self.store.trim()
+            else:
+                self._room -= outcome.stored
+
+    def _outcomes(self, agenda: Agenda) -> Iterator[tuple[Job, Outcome | Failure] | None]:
+        for job in agenda.waiting():
+            if self._stays_here(job) and job in agenda.waiting():
+                yield self._here(job, agenda)
+        while (next_job := agenda.peek()) and self._all_quick(agenda):
+            yield self._here(next_job, agenda)
+        yield from self.runtime.pool.run(agenda, self.cores, self.store)
+
+    def _stays_here(self, job: Job) -> bool:
+        learner = job.fit.learner
+        ours = comes_from(learner.estimator, "jupyter_stack.ensemble")
+        serial = self.store is None and self.cores == 1
+        return learner.pickled is None or ours or serial or self._model_in_memory(job) is not None
+
+    def _model_in_memory(self, job: Job) -> Outcome | None:
+        outcome: Outcome | None = self.kept.get(job.fit.key) or self._known.get(job.fit.key)
+        return outcome if outcome and files.unchanged(outcome.facts.reads) else None
+
+    def _all_quick(self, agenda: Agenda) -> bool:
+        """The user's own code never counts as quick: it could hang or crash the kernel."""
+        total = 0.0
+        for job in agenda.waiting():
+            total += (seconds := agenda.seconds(job))
+            budget = _WARM_START if self.runtime.pool.is_warm else _COLD_START
+            if job.fit.learner.has_user_code or seconds > _QUICK_FIT or total > budget:
+                return False
+        return True
+
+    def _here(self, job: Job, agenda: Agenda) -> tuple[Job, Outcome | Failure]:
+        agenda.start(job)
+        order = Order.of(job, self.store)
+        if known := self._model_in_memory(job):
+            order = replace(order, model=(known.facts, known.model))
+        return job, perform(order, job.fit.data, job.ask)
+
+
+def _explained(failures: list[tuple[Job, Failure]], others: int) -> str:
+    lines = []
+    for job, failure in failures:
+        lines.append(f"{job.fit.label} failed on {job.fit.place}: {_shortened(failure.message)}")
+        for function, first, line in failure.frames:
+            if source := job.fit.learner.sources.get((function, first)):
+                file, text = source
+                where = "a cell" if Path(file).stem.isdigit() or file.startswith("<") else file
+                lines.append(f"  in {function}, line {line} of {where}")
+                lines += [f"    {code.strip()}" for code in text[line - 1 : line]]
+    kept = f"The other {counted(others, 'learner')} {'is' if others == 1 else 'are'} cached. " if others else ""
+    return "\n".join([*lines, f"{kept}Fix it or leave it out, and run this again."])
+
+
+def _shortened(message: str) -> str:
+    message = message.partition("Stack trace:")[0].strip()  # XGBoost's, of native frames
+    return message if len(message) <= 700 else f"{message[:250]} [...] {message[-400:]}"

@@ -1,0 +1,53 @@
+"""What runs in a worker process. It imports little, so that a worker can be stopped while it starts."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from dataclasses import replace
+from typing import Any
+
+import psutil
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def start(kernel: int) -> None:
+    # Jupyter interrupts the whole process group, and it is for the kernel to decide which workers stop.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with open(os.devnull, "w") as nowhere:  # native code logs straight to these
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
+    threading.Thread(target=_follow, args=(kernel, os.getppid()), daemon=True).start()
+
+
+def _follow(kernel: int, parent: int) -> None:
+    """Exit when the kernel does, however that happens."""
+    while os.getppid() == parent and psutil.pid_exists(kernel):
+        time.sleep(0.2)
+    if store := sys.modules.get("jupyter_stack.engine.store"):
+        store.writing.acquire(timeout=5)
+    os._exit(1)
+
+
+def work(order: Any, data: Any, ask: Any, surroundings: tuple[str, list[str], dict[str, str]]) -> Any:
+    from jupyter_stack.engine import origins, parcels, perform, shipping
+
+    folder, sys.path[:], variables = surroundings
+    os.chdir(folder)
+    for name in (os.environ.keys() | variables.keys()) - set(THREAD_VARIABLES):
+        if name not in variables:
+            del os.environ[name]
+        elif os.environ.get(name) != variables[name]:
+            os.environ[name] = variables[name]
+    before = set(sys.modules)
+    try:
+        outcome = perform.perform(order, parcels.opened(data), parcels.opened(ask))
+        if (model := getattr(outcome, "model", None)) is not None and not isinstance(model, bytes):
+            outcome = replace(outcome, model=shipping.dumps(model))  # type: ignore[call-arg]
+        return outcome
+    finally:
+        for name in set(sys.modules) - before if order.has_user_code else ():
+            if getattr(sys.modules[name], "__file__", None) and origins.is_users(sys.modules[name]):
+                del sys.modules[name]  # the user may edit it before the next job

@@ -1,0 +1,1 @@
+"""The level-one frame, metalearners, metrics and the verdict."""

@@ -1,0 +1,135 @@
+"""The solver behind the `auto` metalearner: a GLM with one non-negative weight a learner."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import linalg, optimize, special
+
+from jupyter_stack.data.text import Array
+
+RIDGE = 1e-4
+_RAW_RIDGE = 1e-2  # on standardised passthrough columns
+_INTERCEPT_RIDGE = 1e-7  # keeps that of an absent class finite
+_CHUNK_CELLS = 1_000_000
+
+# The mean loss of the scores, and its first derivative for each of them.
+Loss = Callable[[Array], tuple[float, Array]]
+
+
+def fit_glm(Z: Array, y: Array, shares: Array, classes: int, raw: Any = None) -> tuple[Array, Array, Array | None]:
+    """Weights, intercepts, and coefficients for any standardised `raw` columns.
+
+    `Z` is learners by rows for regression and two classes, and learners by rows by classes otherwise.
+    `shares` are the row weights, and sum to 1.
+    """
+    loss = _loss(y, shares, classes)
+    # The ridge follows the loss's curvature, so that it means the same for any units or class balance.
+    ridge = RIDGE * (1 - (np.bincount(y, shares) ** 2).sum() if classes else y**2 @ shares)
+    ridge = max(float(ridge), 1e-12) * _copies(Z)
+    count = len(Z)
+    penalty = np.append(ridge, np.full(classes if classes > 2 else 1, _INTERCEPT_RIDGE * ridge.min() / RIDGE))
+
+    def scores(theta: Array) -> Array:
+        return np.asarray(np.tensordot(theta[:count], Z, 1) + theta[count:])
+
+    def slope(residuals: Array) -> Array:
+        return np.append(Z.reshape(count, -1) @ residuals.ravel(), residuals.sum(axis=0))
+
+    theta = np.append(_start(ridge), np.zeros(len(penalty) - count))
+    value, residuals = loss(scores(theta))
+    for _ in range(100):
+        gradient = slope(residuals) + penalty * theta
+        hessian = _hessian(Z, residuals, y, shares, classes) + np.diag(penalty)
+        step = _bounded_minimum(hessian, gradient - hessian @ theta, count) - theta
+        before, promised = value + penalty @ theta**2 / 2, -gradient @ step
+        if not classes or promised < 1e-9 * ridge.min() / RIDGE:  # the quadratic model is exact, or as good
+            theta = theta + step
+            break
+        for _ in range(40):
+            value, residuals = loss(scores(theta + step))
+            if value + penalty @ (theta + step) ** 2 / 2 <= before + 1e-4 * gradient @ step:
+                break
+            step = step / 2
+        theta = theta + step
+    if raw is None:
+        return theta[:count].clip(0), theta[count:], None
+
+    # Raw columns add a coefficient for each class, too many for Newton's method.
+    shape = (raw.shape[1], *Z.shape[2:])
+    penalties = np.append(penalty, np.full(int(np.prod(shape)), _RAW_RIDGE * (ridge.min() / RIDGE if classes else 1)))
+
+    def objective(flat: Array) -> tuple[float, Array]:
+        value, residuals = loss(scores(flat[: len(theta)]) + raw @ flat[len(theta) :].reshape(shape))
+        return value + penalties @ flat**2 / 2, np.append(slope(residuals), raw.T @ residuals) + penalties * flat
+
+    start = np.append(theta, np.zeros(len(penalties) - len(theta)))
+    bounds = [(0, None)] * count + [(None, None)] * (len(start) - count)
+    flat = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
+    return flat[:count], flat[count : len(theta)], flat[len(theta) :].reshape(shape)
+
+
+def _start(ridge: Array) -> Array:
+    """The average, with copies of a learner sharing one weight."""
+    return np.asarray(1 / ridge / (1 / ridge).sum())
+
+
+def _copies(Z: Array) -> Array:
+    """How many learners are the same as each. Multiplying the ridge by this makes copies act as one."""
+    flat = Z.reshape(len(Z), -1)
+    sums = flat @ np.cos(np.arange(flat.shape[1]))
+    return np.asarray(np.isclose(sums[:, None], sums, rtol=1e-12, atol=0).sum(axis=1))
+
+
+def _loss(y: Array, shares: Array, classes: int) -> Loss:
+    def squared(scores: Array) -> tuple[float, Array]:
+        return float((scores - y) ** 2 @ shares / 2), (scores - y) * shares
+
+    def logistic(scores: Array) -> tuple[float, Array]:
+        small = np.exp(-np.abs(scores))
+        losses = np.log1p(small) + np.maximum(scores, 0) - y * scores
+        return float(losses @ shares), (np.where(scores > 0, 1, small) / (1 + small) - y) * shares
+
+    def multinomial(scores: Array) -> tuple[float, Array]:
+        logs = special.log_softmax(scores, axis=1)
+        residuals = np.exp(logs)
+        residuals[np.arange(len(y)), y] -= 1
+        return float(-logs[np.arange(len(y)), y] @ shares), residuals * shares[:, None]
+
+    return {0: squared, 2: logistic}.get(classes, multinomial)
+
+
+def _hessian(Z: Array, residuals: Array, y: Array, shares: Array, classes: int) -> Array:
+    """Of the loss, over weights and intercepts. Every row has a share above 0."""
+    count = len(Z)
+    if classes <= 2:
+        p = residuals / shares + y
+        curvature = shares * (p * (1 - p)).clip(0) if classes else shares
+        weighted = Z * curvature
+        across = weighted.sum(axis=1)[:, None]
+        return np.block([[weighted @ Z.T, across], [across.T, np.array([[curvature.sum()]])]])
+    hessian = np.zeros((count + classes, count + classes))
+    size = max(_CHUNK_CELLS // (count * classes), 1)
+    for rows in (slice(first, first + size) for first in range(0, len(y), size)):
+        mass = residuals[rows].copy()  # each row's share times its probabilities
+        mass[np.arange(len(mass)), y[rows]] += shares[rows]
+        p = mass / shares[rows, None]
+        centred = Z[:, rows] - np.einsum("lnk,nk->ln", Z[:, rows], p)[:, :, None]
+        weighted = centred * mass
+        hessian[:count, :count] += weighted.reshape(count, -1) @ centred.reshape(count, -1).T
+        hessian[:count, count:] += weighted.sum(axis=1)
+        hessian[count:, count:] += np.diag(mass.sum(axis=0)) - mass.T @ p
+    hessian[count:, :count] = hessian[:count, count:].T
+    return hessian
+
+
+def _bounded_minimum(hessian: Array, linear: Array, count: int) -> Array:
+    """Minimise x'Hx/2 + linear'x with the first `count` of x not negative, by solving for the rest first."""
+    free = np.linalg.solve(hessian[count:, count:], np.column_stack([hessian[count:, :count], linear[count:]]))
+    reduced = hessian[:count, :count] - hessian[:count, count:] @ free[:, :-1]
+    values, vectors = linalg.eigh(reduced)
+    roots = np.sqrt(values.clip(values.max() * 1e-14))
+    aim = -vectors.T @ (linear[:count] - hessian[:count, count:] @ free[:, -1]) / roots
+    weights = optimize.nnls(roots[:, None] * vectors.T, aim, maxiter=100 * count)[0]
+    weights[weights < 1e-9] = 0
+    return np.append(weights, -free[:, -1] - free[:, :-1] @ weights)

@@ -1,0 +1,1 @@
+"""Stacks outside the notebook: scikit-learn estimators and saved files."""

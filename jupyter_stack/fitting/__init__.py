@@ -1,0 +1,1 @@
+"""From a declaration to a result: levels, the refit and the audit."""

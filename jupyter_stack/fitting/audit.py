@@ -1,0 +1,63 @@
+"""Nested cross-validation: the whole stack is built without the rows that it is then scored on."""
+
+import numpy as np
+
+from jupyter_stack.data import folds
+from jupyter_stack.data.folds import Split
+from jupyter_stack.engine.work import Work
+from jupyter_stack.ensemble.scores import Scores
+from jupyter_stack.errors import StackError, listing
+from jupyter_stack.fitting.levels import climb
+from jupyter_stack.fitting.result import Result
+from jupyter_stack.fitting.scoring import holdout_scores
+
+
+def audit(result: Result, count: int, work: Work) -> Scores:
+    declaration, data = result.declaration, result.problem.data
+    if outside := [entry.name for entry in declaration.entries if entry.learner is None]:
+        raise StackError(f"the audit refits every learner, but {listing(outside)} was added as predictions. Drop it.")
+    predictions = {name: np.full_like(member.pooled, np.nan) for name, member in result.ladder.members.items()}
+    thresholds = {name: np.full(len(data), 0.5) for name in predictions}
+    outer = _outer_splits(result, count)
+    for split in outer:
+        unseen = data.features.take(split.holdout)
+        inner = _inner_splits(result, split)
+        ladder = climb(declaration, data, inner, split.train, result.metric, work, unseen)
+        cuts = holdout_scores(ladder, data, result.metric, declaration.options.threshold, work)[2]
+        for name, values in ladder.predict(unseen, work).items():
+            predictions[name][split.holdout], thresholds[name][split.holdout] = values, cuts[name]
+    rows = np.flatnonzero(folds.held_out(outer, len(data)))
+    return Scores(
+        data.take(rows),
+        {name: values[rows] for name, values in predictions.items()},
+        {name: values[rows] for name, values in thresholds.items()},
+    )
+
+
+def _outer_splits(result: Result, count: int) -> list[Split]:
+    data, options, own = result.problem.data, result.declaration.options, result.problem.splits
+    if not isinstance(count, int) or count < 2:
+        raise StackError(f"the audit takes 2 or more folds, not {count!r}.")
+    if len(own) == 1:
+        # Base learners never saw the holdout, and a frozen one may have seen all the rest.
+        inside = folds.folds_within(data, own[0].holdout, count, options.seed + 2)
+        return [Split(np.union1d(own[0].train, split.train), split.holdout) for split in inside]
+    if options.fold_column is not None:
+        count = min(count, len(own))
+    # With as many folds as the stack has these are its own, so their fits are already in the cache.
+    splits = folds.k_folds(data, count, options.seed, options.assign)
+    folds.check_splits(splits, data)
+    return splits
+
+
+def _inner_splits(result: Result, outer: Split) -> list[Split]:
+    """The stack's own splits without the outer holdout rows, or new ones if too little would be left."""
+    data, options, own = result.problem.data, result.declaration.options, result.problem.splits
+    inside = np.zeros(len(data), dtype=bool)
+    inside[outer.train] = True
+    splits = [one for one in folds.restricted(own, inside) if len(one.holdout) and folds.can_learn(data, one.train)]
+    if len(own) == 1 or (data.times is None and len(splits) >= 2):
+        return splits
+    splits = folds.folds_within(data, outer.train, len(own), options.seed)
+    folds.check_splits(splits, data)
+    return splits

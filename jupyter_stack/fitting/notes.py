@@ -1,0 +1,52 @@
+"""What a reader of a result should know besides its scores."""
+
+from jupyter_stack.ensemble.scores import ENSEMBLE
+from jupyter_stack.errors import listing
+from jupyter_stack.fitting.result import Result
+from jupyter_stack.learners.weighting import weight_note
+from jupyter_stack.options import quoted
+
+
+def warnings_of(result: Result, name: str) -> list[str]:
+    """Once each. Warnings that differ only in their numbers, from fold to fold, are one."""
+    said = [warning for facts in result.member(name).facts for warning in facts.warnings]
+    return list({"".join(c for c in warning if not c.isdigit()): warning for warning in reversed(said)}.values())[::-1]
+
+
+def notes_on(result: Result) -> list[str]:
+    ladder, notes = result.ladder, list(result.problem.notes)
+    if not any(ladder.weights(ladder.meta_facts).values()):
+        notes.append("Every weight is zero: no learner has signal that holds up on its holdout rows.")
+    for first, *copies in result.duplicates():
+        notes.append(f"{listing(copies)} duplicates {first!r}: their holdout predictions are the same.")
+    warned: dict[str, list[str]] = {}
+    for name, member in ladder.members.items():
+        learner, who = member.entry.learner, "The metalearner" if name == ENSEMBLE else repr(name)
+        if learner is None:
+            notes.append(f"{who} was added as predictions. Its scores hold only if those are out of sample.")
+            continue
+        if learner.doubt:
+            notes.append(f"{who} is not cached, and is refitted every time it is declared: {learner.doubt}.")
+        if result.problem.data.weights is not None and (note := weight_note(learner.estimator)):
+            notes.append(f"{who} {note}")
+        for warning in warnings_of(result, name):
+            warned.setdefault(warning, []).append(name)
+    for warning, names in warned.items():
+        notes.append(f"{listing(names)} warned: {warning if len(warning) <= 240 else warning[:237] + '...'}")
+    stacked = len(ladder.wiring.levels) > 2
+    if (ladder.meta.flexible or stacked) and len(result.problem.splits) > 1 and result.audit is None:
+        notes.append(
+            f"The ensemble's score is an estimate: {'a higher level' if stacked else 'a flexible metalearner'} "
+            "learns from models that saw the scored fold. `%stack audit` checks it by nested cross-validation."
+        )
+    return notes
+
+
+def keep_best_line(result: Result) -> str | None:
+    """The line that leaves only the best learner, and what it is built on, if stacking hasn't paid."""
+    verdict = result.verdict
+    level = result.member(verdict.best).entry.level
+    others = [one.name for one in result.declaration.entries if one.level >= level and one.name != verdict.best]
+    if verdict.ensemble_wins or not others or not result.scores.has(ENSEMBLE):
+        return None
+    return "%stack drop " + " ".join(map(quoted, others))

@@ -1,0 +1,195 @@
+"""What a declaration gave. Tables and scores are worked out when they are first asked for."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jupyter_stack.data.digest import digest
+from jupyter_stack.data.folds import Split, held_out
+from jupyter_stack.data.problem import Problem
+from jupyter_stack.data.text import Array
+from jupyter_stack.engine.job import Fit, Job
+from jupyter_stack.engine.work import Work
+from jupyter_stack.ensemble.metrics import Metric
+from jupyter_stack.ensemble.scores import ENSEMBLE, Scores, leaderboard_metrics
+from jupyter_stack.ensemble.verdict import Verdict, judge
+from jupyter_stack.errors import StackError, unknown
+from jupyter_stack.fitting.declaration import Declaration
+from jupyter_stack.fitting.levels import Ladder, Trained
+from jupyter_stack.fitting.predictor import Predictor
+from jupyter_stack.fitting.scoring import scoring_member
+from jupyter_stack.learners.member import Member
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    declaration: Declaration
+    problem: Problem
+    ladder: Ladder
+    metric: Metric
+    scored: Array  # the rows of `scores`
+    scores: Scores
+    thresholds: Mapping[str, float]  # for new rows
+    test_scores: Scores | None
+    work: Work  # what made it: its counts, and its memory of outcomes
+    audit: Scores | None = None
+
+    def member(self, name: str) -> Trained:
+        if name not in self.ladder.members:
+            raise unknown("learner", name, self.ladder.members)
+        return self.ladder.members[name]
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        return self.scores.ranking(self.metric, self.ladder.members)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return judge(self.scores, self.metric, self.ladder.learners)
+
+    def fit_seconds(self, name: str) -> float:
+        return float(sum(facts.seconds for facts in self.member(name).facts))
+
+    def table_of(self, scores: Scores) -> Any:
+        """A leaderboard of any rows, best first."""
+        names = scores.ranking(self.metric, self.ladder.members)
+        return scores.table(leaderboard_metrics(self.metric, self.problem.data), names)
+
+    def leaderboard(self) -> Any:
+        table = self.table_of(self.scores)
+        if self.test_scores is not None:
+            table = table.join(self.table_of(self.test_scores).add_prefix("test_"))
+        return table.assign(fit_seconds=[self.fit_seconds(name) for name in table.index])
+
+    def weights(self) -> Any:
+        facts = self.ladder.meta_facts
+        assert facts.importances is not None
+        return pd.Series(self.ladder.weights(facts), name=facts.importances[0]).rename_axis("learner")
+
+    def fold_weights(self) -> Any:
+        """Folds by learners."""
+        return pd.DataFrame([self.ladder.weights(facts) for facts in self.member(ENSEMBLE).facts])
+
+    @cached_property
+    def _shown_rows(self) -> Array | slice:
+        return self.problem.splits[0].holdout if self.declaration.options.blend is not None else slice(None)
+
+    def frame(self, predictions: Mapping[str, Array], index: Any) -> Any:
+        """Predictions as the columns of a level-one frame."""
+        names = [column for name in predictions for column in self.ladder.wiring.column_names(name)]
+        return pd.DataFrame(np.column_stack(list(predictions.values())), index=index, columns=names)
+
+    def level_one(self) -> Any:
+        rows = self._shown_rows
+        predictions = {name: self.member(name).pooled[rows] for name in self.ladder.learners}
+        return self.frame(predictions, self.problem.data.features.index[rows])
+
+    def holdout_predictions(self, name: str, fold: int | None = None) -> Any:
+        member = self.member(name)
+        if fold is None:
+            rows, values = self._shown_rows, member.pooled[self._shown_rows]
+        elif fold not in range(len(self.problem.splits)):
+            raise StackError(f"there is no fold {fold!r}. They count from 0 to {len(self.problem.splits) - 1}.")
+        else:
+            rows, values = self.problem.splits[fold].holdout, self._on_fold(member, fold)
+        index = self.problem.data.features.index[rows]
+        if values.ndim == 1:
+            return pd.Series(values, index, name=name, copy=True)
+        return pd.DataFrame(values, index, self.problem.data.target.labels, copy=True)
+
+    def _on_fold(self, member: Trained, fold: int) -> Array:
+        """For the holdout rows of one of the stack's folds: that fold's own model's, if there is one."""
+        split, own = self.problem.splits[fold], member.splits.get(fold)
+        return member.fold_predictions(fold) if own and own.digests == split.digests else member.pooled[split.holdout]
+
+    @cached_property
+    def shown_folds(self) -> dict[int, Split]:
+        """The folds that scores are spread over: for a single split, those inside its holdout."""
+        single = len(self.problem.splits) == 1
+        return dict(scoring_member(self.ladder).splits if single else enumerate(self.problem.splits))
+
+    @cached_property
+    def fold_scores(self) -> Any:
+        """Folds by learners, in the stack's metric; blank where it is undefined or has no predictions."""
+        data = self.problem.data
+        is_scored = np.zeros(len(data), dtype=bool)
+        is_scored[self.scored] = True
+        table = {}
+        for fold, split in self.shown_folds.items():
+            kept = is_scored[split.holdout]
+            kept = kept if kept.any() else ~kept  # an early fold in time, which only lower levels have
+            rows, predictions, thresholds = split.holdout[kept], {}, {}
+            for name, member in self.ladder.members.items():
+                single = len(self.problem.splits) == 1
+                values = (member.pooled[split.holdout] if single else self._on_fold(member, fold))[kept]
+                cut = self.scores.thresholds[name]
+                if isinstance(cut, np.ndarray):
+                    cut = cut[np.searchsorted(self.scored, rows)] if is_scored[rows].all() else 0.5
+                if not np.isnan(values).any():
+                    predictions[name], thresholds[name] = values, cut
+            part = (data if self.metric.task is None else data.bare()).take(rows)
+            scores = Scores(part, predictions, thresholds, self.work.remember)
+            table[fold] = [_or_blank(scores, name, self.metric) for name in self.ladder.members]
+        return pd.DataFrame(table, index=list(self.ladder.members)).T.rename_axis("fold")
+
+    @cached_property
+    def scored_folds(self) -> list[int]:
+        """Those of `shown_folds` that the leaderboard's rows are in."""
+        return [fold for fold, split in self.shown_folds.items() if np.isin(split.holdout, self.scored).any()]
+
+    def correlations(self, residual: bool = False) -> Any:
+        names, target = self.ladder.learners, self.scores.data.target
+        weights = self.scores.data.row_weights
+        truth = np.eye(target.n_classes)[target.values] if target.n_classes > 2 else target.truth
+        rows = []
+        for name in names:
+            values = self.scores.predictions[name] - (truth if residual else 0)
+            # Each class is centred by itself, or the classes' shares would pass for agreement.
+            centred = (values - weights @ values / weights.sum()) * (np.ptp(values, axis=0) > 0)
+            rows.append((centred.T * np.sqrt(weights)).ravel())
+        products = np.array(rows) @ np.array(rows).T
+        norms = np.sqrt(products.diagonal())
+        with np.errstate(invalid="ignore"):
+            matrix = (products / norms / norms[:, None]).clip(-1, 1)
+        np.fill_diagonal(matrix, 1)
+        return pd.DataFrame(matrix, index=names, columns=names)
+
+    def duplicates(self) -> list[list[str]]:
+        same: dict[str, list[str]] = {}
+        for name in self.ladder.learners:
+            same.setdefault(digest(self.member(name).pooled), []).append(name)
+        return [names for names in same.values() if len(names) > 1]
+
+    def predictor(self, wanted: Collection[str], work: Work) -> Predictor:
+        """The models that the wanted members need. This is where the lazy refit happens."""
+        needed = self.ladder.wiring.needed([self.member(name).entry.name for name in wanted], self.ladder.ignored)
+        names = [name for name in self.ladder.members if name in needed]
+        fits = [fit for name in names if self.member(name).entry.learner for fit in self.ladder.predicting_fits(name)]
+        pairs = list(zip(fits, models_of(fits, work), strict=True))
+        members = {name: tuple(model for fit, model in pairs if fit.name == name) for name in names}
+        return Predictor(self.problem.schema, self.ladder.wiring, members, self.thresholds)
+
+
+def models_of(fits: list[Fit], work: Work) -> list[Member]:
+    return [outcome.model for outcome in work.run([Job(fit, None) for fit in fits])]
+
+
+def fold_assignment(problem: Problem) -> Any:
+    """The first fold that holds each row out; missing if none does."""
+    folds = np.zeros(len(problem.data), dtype=np.int64)
+    for fold, split in reversed(list(enumerate(problem.splits))):
+        folds[split.holdout] = fold
+    covered = held_out(problem.splits, len(folds))
+    values = folds if covered.all() else np.where(covered, folds, np.nan)
+    return pd.Series(values, problem.data.features.index, name="fold")
+
+
+def _or_blank(scores: Scores, name: str, metric: Metric) -> float:
+    try:
+        return scores.score(name, metric)
+    except StackError:  # a scorer that works on all the rows, but is undefined on these
+        return np.nan

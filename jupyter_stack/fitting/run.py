@@ -1,0 +1,85 @@
+"""The one way from a declaration to a result."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jupyter_stack.data.dataset import Source
+from jupyter_stack.data.digest import digest
+from jupyter_stack.data.problem import DECIDED_BY, Problem, resolve
+from jupyter_stack.engine.fingerprint import fingerprint
+from jupyter_stack.engine.runtime import Runtime
+from jupyter_stack.engine.work import Memory, Work
+from jupyter_stack.ensemble.scorers import choose_metric
+from jupyter_stack.ensemble.scores import ENSEMBLE, Scores
+from jupyter_stack.errors import StackError
+from jupyter_stack.fitting.declaration import Declaration
+from jupyter_stack.fitting.levels import climb
+from jupyter_stack.fitting.result import Result
+from jupyter_stack.fitting.scoring import holdout_scores
+
+
+def problem_of(declaration: Declaration, work: Work) -> Problem:
+    options, task = declaration.options, declaration.task()
+
+    def identity(value: Any) -> object:
+        if isinstance(value, Source):
+            return value.digest
+        found = fingerprint(value)
+        return object() if found.doubt else found.digest
+
+    key = (
+        digest(declaration.source.digest, task),
+        *(identity(getattr(options, name)) for name in DECIDED_BY),
+    )
+    return work.remember(key, lambda: resolve(declaration.source, options, task))
+
+
+def run(declaration: Declaration, runtime: Runtime, known: Memory | None = None) -> Result:
+    """Fit what the declaration needs and neither `known`, an earlier result's memory, nor the cache has."""
+    options = declaration.options
+    work = Work(runtime, options.jobs, known or {})
+    problem = problem_of(declaration, work)
+    data, test = problem.data, problem.test
+    metric = choose_metric(options.metric, data)
+    ladder = climb(declaration, data, problem.splits, np.arange(len(data)), metric, work, test and test.features)
+    scored, scores, thresholds = holdout_scores(ladder, data, metric, options.threshold, work)
+    test_scores = None
+    if test is not None:
+        test_scores = Scores(test, ladder.predict(test.features, work), thresholds, work.remember)
+    result = Result(declaration, problem, ladder, metric, scored, scores, thresholds, test_scores, work)
+    result.ranking  # noqa: B018  (a scorer that fails must fail this call, not a later one)
+    work.settle()
+    return result
+
+
+def check_without_learners(declaration: Declaration, work: Work) -> None:
+    """The first learners decide the task, so until then the data is right if it suits either."""
+    errors = []
+    either = [] if declaration.options.task else ["classification", "regression"]
+    for task in dict.fromkeys([declaration.task(), *either]):
+        tried = declaration.with_options({"task": task})
+        try:
+            choose_metric(tried.options.metric, problem_of(tried, work).data)
+        except StackError as error:
+            errors.append(error)
+        else:
+            return
+    raise errors[0]
+
+
+def contributions(result: Result) -> Any:
+    """The ensemble's score, less its score without each learner; NaN for one that it can't do without."""
+    declaration, metric = result.declaration.with_options({"test": None}), result.metric
+    problem_of(declaration, result.work)
+    losses = {}
+    for entry in declaration.entries:
+        rest = declaration.without([entry.name])
+        named = any(entry.name in (other.use or ()) for other in rest.entries if other.level > entry.level)
+        weightless = isinstance(rest.options.meta, dict) and not any(rest.options.meta.values())
+        without = np.nan
+        if any(other.level == entry.level for other in rest.entries) and not named and not weightless:
+            without = run(rest, result.work.runtime, result.work.kept).scores.score(ENSEMBLE, metric)
+        losses[entry.name] = metric.sign * (result.scores.score(ENSEMBLE, metric) - without)
+    return pd.Series(losses, name=metric.name).rename_axis("learner")

@@ -1,0 +1,7 @@
+"""Completion in the magics' lines."""
+
+from typing import Any
+
+
+def register(shell: Any) -> None:
+    pass

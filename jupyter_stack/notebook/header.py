@@ -1,0 +1,132 @@
+"""Reading the line after `%%stack` or `%stack`."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from jupyter_stack.errors import StackError, listing, unknown
+from jupyter_stack.options import OPTIONS, Option, flag
+
+# A quote inside a quoted word is doubled. Backslashes are plain, for the sake of Windows paths.
+_WORD = re.compile(r"""\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|(#.*)|(--[\w-]+)=|([^\s"']\S*))""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Command:
+    usage: str
+    about: str
+    options: Mapping[str, Option] = field(default_factory=dict)  # besides --name
+
+
+COMMANDS = {
+    "show": Command("", "Show the stack's report. This is the default."),
+    "explore": Command("", "Show the dashboard."),
+    "set": Command("OPTIONS", "Change options, as on a %%stack line.", OPTIONS),
+    "drop": Command("NAME...", "Remove learners."),
+    "audit": Command("[--folds K]", "Score the whole stack by nested cross-validation.", {"folds": OPTIONS["folds"]}),
+    "report": Command("FILE", "Write a self-contained HTML report."),
+    "save": Command("FILE", "Write the stack to a .stack or .onnx file."),
+    "list": Command("", "List the session's stacks."),
+    "cache": Command("[clear]", "Show the cache's place and size, or empty it."),
+}
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    quoted: bool = False
+
+    @property
+    def is_flag(self) -> bool:
+        return not self.quoted and bool(re.match(r"--|-[a-zA-Z]", self.text))
+
+
+def split(line: str) -> list[Word]:
+    words, position, line = [], 0, line.rstrip()
+    while position < len(line):
+        if not (match := _WORD.match(line, position)):
+            raise StackError(f"a quote is not closed in: {line[position:].strip()}")
+        double, single, comment, assigned, plain = match.groups()
+        if double is not None or single is not None:
+            words.append(Word(single.replace("''", "'") if double is None else double.replace('""', '"'), True))
+        elif comment is None:
+            words.append(Word(assigned or plain))
+        position = match.end()
+    return words
+
+
+@dataclass(frozen=True)
+class Header:
+    arguments: list[Word]
+    options: dict[str, Any]
+    variables: dict[str, tuple[str, ...]]  # for the options that are data, the names that they were given by
+
+
+def parse(line: str, known: Mapping[str, Option], namespace: Mapping[str, Any]) -> Header:
+    """The words before the first option, and each option's value with its variables looked up."""
+    arguments: list[Word] = []
+    given: dict[str, list[Word]] = {}
+    current = arguments
+    for word in split(line):
+        if not word.is_flag:
+            current.append(word)
+            continue
+        name = word.text.removeprefix("--").replace("-", "_")
+        if name not in known:
+            raise unknown("option", word.text, map(flag, known))
+        if name in given and known[name].reads != "columns":
+            raise StackError(f"{flag(name)} is given twice. Keep one.")
+        current = given.setdefault(name, [])
+    options = {name: _value(name, known[name], words, namespace) for name, words in given.items()}
+    variables = {
+        name: tuple(word.text.removeprefix("@") for word in given[name])
+        for name, value in options.items()
+        if isinstance(value, tuple) and known[name].reads == "data"
+    }
+    return Header(arguments, options, variables)
+
+
+def variable(name: str, namespace: Mapping[str, Any]) -> Any:
+    name = name.removeprefix("@")
+    if name in namespace:
+        return namespace[name]
+    if not name.isidentifier():
+        raise StackError(f"{name!r} is not a variable's name. Assign the value to a variable, and name that.")
+    raise unknown("variable", name, (one for one in namespace if not one.startswith("_")))
+
+
+def read_data(names: tuple[str, ...], namespace: Mapping[str, Any]) -> tuple[Any, Any]:
+    """A frame and None, or features and labels."""
+    if len(names) > 2:
+        raise StackError(f"data is a frame, or features and labels, but there are {listing(names)}.")
+    return variable(names[0], namespace), variable(names[1], namespace) if names[1:] else None
+
+
+def _value(name: str, option: Option, words: list[Word], namespace: Mapping[str, Any]) -> Any:
+    if len(words) == 1 and not words[0].quoted and words[0].text.lower() == "none":
+        return None
+    if not words:
+        if option.metavar.startswith("["):
+            return True
+        raise StackError(f"{flag(name)} needs a value: {flag(name)} {option.metavar}.")
+    values = [variable(one.text, namespace) if one.text[:1] == "@" and not one.quoted else one.text for one in words]
+    if option.reads == "columns":
+        return [one for value in values for one in option.checked(name, value) or ()]
+    text = words[0].text
+    if option.reads == "data" and not re.match(r"[-+.\d]", text):
+        if isinstance(share := variable(text, namespace), float):
+            return share
+        return read_data(tuple(word.text for word in words), namespace)
+    if len(words) > 1:
+        raise StackError(
+            f"{flag(name)} takes one value, but has {listing(word.text for word in words)}. "
+            "Quote a name that has spaces, and put the data before the options."
+        )
+    if values[0] is not text or option.reads in ("column", "word"):
+        return values[0]
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return variable(text, namespace) if option.reads == "variable" or (text != "best" and text in namespace) else text

@@ -1,0 +1,80 @@
+"""`%%stack` and `%stack`. Loading them is quick: the work, and its imports, are in `commands`."""
+
+from typing import Any
+
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
+from traitlets import Integer, Unicode, Union
+
+from jupyter_stack.notebook import comm, completion
+from jupyter_stack.notebook.header import COMMANDS
+from jupyter_stack.views.help import header_help
+
+_CELL_HELP = f"""\
+Declare learners, fit them on shared folds, and stack them.
+
+    %%stack [DATA [Y]] [options]
+    forest = RandomForestClassifier(300)
+    xgb = {{depth: XGBClassifier(max_depth=depth) for depth in (3, 6)}}
+
+DATA and Y are variables: a frame with --target, or features and labels. A cell with DATA starts
+its stack afresh, and a cell without adds to it. Only what the cache lacks is fitted.
+
+The body is Python. `name = estimator` declares a learner, and a dict or list of estimators a
+family. `meta`, `folds` and `metric` are settings: an estimator or fixed weights, a splitter or
+index pairs, and a scorer.
+
+Quote names that have spaces. @name is a variable's value, and `none` unsets an option.
+
+{header_help()}
+"""
+_LINE_HELP = "Work with a stack: %stack COMMAND [--name NAME]\n\n" + "\n".join(
+    f"{f'{name} {command.usage}':<20} {command.about}" for name, command in COMMANDS.items()
+)
+
+
+@magics_class
+class StackMagics(Magics):
+    jobs = Integer(None, allow_none=True, min=1, help="Cores to use. Default: all.").tag(config=True)
+    cache_dir = Unicode(
+        "", help="The cache's folder. Default: $JUPYTER_STACK_CACHE, or else the user's cache folder."
+    ).tag(config=True)
+    cache_size = Union(
+        [Integer(), Unicode()],
+        default_value="10 GB",
+        help="The cache's limit: bytes, or text such as '10 GB'.",
+    ).tag(config=True)
+
+    def __init__(self, shell: Any) -> None:
+        super().__init__(shell)
+        self.observe(self._configure, ["jobs", "cache_dir", "cache_size"])
+        if "StackMagics" in self.config:
+            self._configure(None)
+
+    def _configure(self, change: object) -> None:
+        from jupyter_stack.engine.runtime import shared_runtime
+
+        runtime = shared_runtime()
+        runtime.jobs, runtime.cache_dir, runtime.cache_size = self.jobs, self.cache_dir, self.cache_size
+
+    @no_var_expand
+    @cell_magic("stack")
+    def stack_cell(self, line: str, cell: str) -> None:
+        from jupyter_stack.notebook.commands import Call
+
+        Call(self.shell).cell(line, cell)
+
+    @no_var_expand
+    @line_magic("stack")
+    def stack_line(self, line: str) -> Any:
+        from jupyter_stack.notebook.commands import Call
+
+        return Call(self.shell).line(line)
+
+    stack_cell.__doc__ = _CELL_HELP
+    stack_line.__doc__ = _LINE_HELP
+
+
+def load_ipython_extension(shell: Any) -> None:
+    shell.register_magics(StackMagics(shell))
+    completion.register(shell)
+    comm.register(shell)

@@ -1,0 +1,136 @@
+"""A kernel's stacks by name, and which cell declared what in each."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from jupyter_stack.data.dataset import Source
+from jupyter_stack.engine.runtime import Runtime, shared_runtime
+from jupyter_stack.errors import StackError, unknown
+from jupyter_stack.fitting.declaration import Declaration, Entry
+from jupyter_stack.stack import Stack
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Where a change comes from: the front end's id for the cell, if it sends one, and this run of it."""
+
+    id: str | None
+    run: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """What one magic declares."""
+
+    source: Source | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    entries: tuple[Entry, ...] = ()
+    dropped: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _History:
+    runs: Mapping[str, str] = field(default_factory=dict)  # each cell's latest, in order of first appearance
+    learners: Mapping[Entry, str] = field(default_factory=dict)  # the cell that declared each
+    options: Mapping[str, tuple[str, Any]] = field(default_factory=dict)  # the cell that set each, and to what
+    dropped: frozenset[tuple[str, str]] = frozenset()  # by cell and name
+
+
+class Session(Mapping[str, Stack]):
+    """The stacks that the magics have made, by name, over one cache and one set of workers."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self._stacks: dict[str, Stack] = {}
+        self._histories: dict[str, _History] = {}
+
+    def __getitem__(self, name: str) -> Stack:
+        return self._stacks[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stacks)
+
+    def __len__(self) -> int:
+        return len(self._stacks)
+
+    def __repr__(self) -> str:
+        return f"Session({list(self)})"
+
+    def named(self, name: str) -> Stack:
+        if not self:
+            raise StackError("there is no stack yet. Start one with `%%stack DATA --target COL`.")
+        if name not in self:
+            raise unknown("stack", name, self, "for --name")
+        return self[name]
+
+    def adopt(self, name: str, stack: Stack) -> None:
+        """Let cells go on with a stack that was made in Python."""
+        if self.get(name) is not stack:
+            self._stacks[name], self._histories[name], stack._name = stack, _History(), name
+
+    def clear_cache(self) -> None:
+        """Empty the cache. Stacks keep their results, and are fitted again when they next change."""
+        self.runtime.store.clear()
+        for stack in self.values():
+            stack._memory = {}
+
+    def cell_of(self, name: str, entry: Entry) -> str | None:
+        """The id of the cell that declared a learner of the named stack."""
+        return self._histories[name].learners.get(entry)
+
+    def apply(self, name: str, cell: Cell, change: Change) -> Stack:
+        """Make a cell's change to the named stack. If it fails, the session stays as it was."""
+        owner = cell.id or cell.run
+        history = self._histories.get(name, _History())
+        # One run of a cell can call the magic several times, and only the first replaces the last run's.
+        again = history.runs.get(owner, cell.run) != cell.run
+        stack = self.get(name)
+        if change.source is not None and not again:
+            declaration, history, afresh = Declaration(change.source), _History(), True
+        else:
+            declaration, afresh = self.named(name)._declaration, False
+        options = dict(change.options)
+        if again:
+            declaration = replace(
+                declaration,
+                source=change.source or declaration.source,
+                entries=tuple(one for one in declaration.entries if history.learners.get(one) != owner),
+            )
+            for option, (setter, value) in history.options.items():
+                if setter == owner and getattr(declaration.options, option) is value:
+                    options.setdefault(option, None)
+        gone = [one for one in change.dropped if one in declaration.names or (owner, one) not in history.dropped]
+        declaration = declaration.without(gone).with_options(options).with_entries(change.entries)
+        history = _recorded(history, owner, cell.run, change, declaration)
+        declaration = replace(declaration, entries=_in_cell_order(declaration.entries, history))
+        if stack is None or afresh:
+            stack = Stack._of(declaration, self.runtime, stack._memory if stack else {})
+        else:
+            stack._become(declaration)
+        self._stacks[name], self._histories[name], stack._name = stack, history, name
+        return stack
+
+
+def _recorded(history: _History, owner: str, run: str, change: Change, declaration: Declaration) -> _History:
+    learners = {**history.learners, **dict.fromkeys(change.entries, owner)}
+    return _History(
+        {**history.runs, owner: run},
+        {entry: learners[entry] for entry in declaration.entries if entry in learners},
+        {**history.options, **{name: (owner, getattr(declaration.options, name)) for name in change.options}},
+        history.dropped | {(owner, name) for name in change.dropped},
+    )
+
+
+def _in_cell_order(entries: tuple[Entry, ...], history: _History) -> tuple[Entry, ...]:
+    """The order that running the cells from the top gives, whichever of them has been run again."""
+    places = {owner: place for place, owner in enumerate(history.runs)}
+    by_cell = iter(sorted(history.learners, key=lambda entry: (places[history.learners[entry]], entry.line or 0)))
+    return tuple(next(by_cell) if entry in history.learners else entry for entry in entries)
+
+
+@cache
+def session() -> Session:
+    """The kernel's session: ``session()["stack"]`` is the stack that the magics built."""
+    return Session(shared_runtime())

@@ -1,0 +1,1 @@
+"""Charts, the static report and the dashboard, all drawn from one summary."""
