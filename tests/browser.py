@@ -81,6 +81,7 @@ def serving(home, app="lab", disabled=()):
     token = uuid.uuid4().hex
     folders = {
         "JUPYTER_CONFIG_DIR": "config",
+        "JUPYTER_PATH": "path",
         "JUPYTER_DATA_DIR": "data",
         "JUPYTER_RUNTIME_DIR": "runtime",
         "JUPYTERLAB_SETTINGS_DIR": "settings",
@@ -90,6 +91,8 @@ def serving(home, app="lab", disabled=()):
     }
     for folder in ("notebooks", "config/labconfig", "runtime"):
         (home / folder).mkdir(parents=True, exist_ok=True)
+    # An editable install has a copy of the bundle from when it was made. This one goes ahead of it.
+    shutil.copytree(Path(__file__).parents[1] / "labextension/dist", home / "path/labextensions/jupyter_stack")
     page_config = {"disabledExtensions": dict.fromkeys(disabled, True)}
     (home / "config/labconfig/page_config.json").write_text(json.dumps(page_config))
     for plugin, values in _SETTINGS.items():
