@@ -33,6 +33,8 @@ class Option:
             if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < self.least:
                 raise StackError(f"{flag(name)} takes a whole number from {self.least} up, not {value!r}.")
             return int(value)
+        if name == "target" and isinstance(value, list | tuple) and len(value) == 1:
+            [value] = value
         if self.reads == "column" and not isinstance(value, str | Real):
             raise StackError(
                 f"{flag(name)} takes the name of one column, not a {type(value).__name__}. "
@@ -45,6 +47,8 @@ class Option:
                 return () if value else None
             several = isinstance(value, Iterable) and not isinstance(value, str)
             columns = tuple(value) if several else (value,)
+            if not all(isinstance(column, str | Real) for column in columns):
+                raise StackError(f"{flag(name)} takes column names, not {value!r:.60}.")
             if not columns and name != "drop":
                 raise StackError(f"{flag(name)} was given no columns.")
             return columns
@@ -91,6 +95,7 @@ class Options:
     )
     metric: Any = _option("NAME", "word", "Sorts the leaderboard. Default auc, logloss or rmse.")
     jobs: int | None = _option("N", "integer", "Cores to use. Default: all.", least=1)
+    cluster: Any = _option("CLIENT", "variable", "A Dask client, whose workers then run the fits.")
 
     def changed(self, changes: Mapping[str, Any]) -> "Options":
         """These options with some replaced. None returns one to its default."""
@@ -121,8 +126,8 @@ class Options:
             raise StackError("--meta-folds takes 2 or more, or 0 to leave the ensemble unscored.")
         if self.seed >= 2**31:
             raise StackError(f"--seed takes a whole number below {2**31}.")
-        if self.threshold not in (None, "best") and not _is_share(self.threshold):
-            raise StackError(f"--threshold takes a number between 0 and 1, or best, not {self.threshold!r}.")
+        if not (self.threshold is None or str(self.threshold) == "best" or _is_share(self.threshold)):
+            raise StackError(f"--threshold takes a number between 0 and 1, or best, not {self.threshold!r:.40}.")
         if isinstance(self.blend, Real) and not _is_share(self.blend):
             raise StackError(f"--blend takes the holdout's share, between 0 and 1, not {self.blend!r}.")
 

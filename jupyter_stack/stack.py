@@ -59,7 +59,7 @@ class Stack:
             result = run(declaration, self._runtime, self._memory)
             work = result.work
         else:
-            work = Work(self._runtime, None, self._memory)
+            work = Work(self._runtime, declaration.options, self._memory)
             check_without_learners(declaration, work)
         self._declaration, self._latest, self._memory = declaration, result, work.kept
         self._predictors: dict[tuple[str, ...], tuple[Predictor, LastRun]] = {}
@@ -74,7 +74,7 @@ class Stack:
 
     @property
     def _problem(self) -> Problem:
-        return problem_of(self._declaration, Work(self._runtime, None, {}, self._memory))
+        return problem_of(self._declaration, Work(self._runtime, self._declaration.options, {}, self._memory))
 
     def add(
         self,
@@ -198,7 +198,7 @@ class Stack:
 
     def _models(self, fits: list[Any]) -> list[Member]:
         # Into a memory of their own: what the user does to these models must not reach the stack's.
-        work = Work(self._runtime, self._declaration.options.jobs, {})
+        work = Work(self._runtime, self._declaration.options, {})
         models = models_of(fits, work)
         self._last_run = work.last_run()
         return models

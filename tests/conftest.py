@@ -8,6 +8,8 @@ from traitlets.config import Config
 from jupyter_stack.engine.runtime import shared_runtime
 from jupyter_stack.sessions import session
 
+pytest_plugins = ["kernels"]
+
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):

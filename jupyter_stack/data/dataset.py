@@ -115,7 +115,7 @@ def choose_features(source: Source, options: Options) -> tuple[Table, list[Hasha
     """The feature columns, and the names of those left out for being a saved index."""
     table = source.table
     if table.form == "sparse":
-        named = options.features or options.drop
+        named, table = options.features or options.drop, replace(table, columns=())
         return (table.select(named, "for --features or --drop") if named else table), []
     roles = {
         table.position(getattr(options, role), f"for {flag(role)}"): role

@@ -193,7 +193,7 @@ def from_pairs(pairs: Sequence[tuple[Array, Array]], rows: int) -> list[Split]:
                 raise StackError(f"fold {fold} has no training rows or no holdout rows.")
             if side.ndim != 1 or side.dtype.kind not in "iu" or side.min() < 0 or side.max() >= rows:
                 raise StackError(f"fold {fold} must list row positions, from 0 to {rows - 1}, not index labels.")
-        if shared := len(np.intersect1d(*sides)):
+        if shared := len(np.intersect1d(sides[0], sides[1])):
             raise StackError(
                 f"the two sides of fold {fold} overlap in {counted(shared, 'row')}, which would be scored by "
                 "a model that was fitted on them. Give each row to one side."

@@ -12,7 +12,7 @@ from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.folds import Split
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.target import Target
-from jupyter_stack.data.text import Array, as_number
+from jupyter_stack.data.text import Array
 from jupyter_stack.errors import counted, listing
 from jupyter_stack.options import quoted
 
@@ -110,7 +110,7 @@ def _is_identifier(column: Column, rows: Array) -> bool:
 def _share_of(column: Column, pattern: re.Pattern[str]) -> float:
     keys = column.levels.keys if column.levels else []
     cells = [keys[code] for code in column.values[:500] if code >= 0]
-    matching = [cell for cell in cells if pattern.fullmatch(cell) or as_number(cell) is not None]
+    matching = [cell for cell in cells if pattern.fullmatch(cell)]
     # A handful of values, such as 0, 1, 2 and "3+", are categories however they are spelt.
     return len(matching) / len(cells) if len(set(matching)) > 10 else 0.0
 

@@ -81,7 +81,7 @@ class Target:
         if self.classes is None:
             return np.asarray(_SCALES[self.transform][1](predictions)) if self.transform else predictions
         called = self.called(predictions, threshold)
-        return self.classes[1 - called if self.n_classes == 2 and self.positive == 0 else called]
+        return self.classes.take(1 - called if self.n_classes == 2 and self.positive == 0 else called)
 
     def read(self, column: Column, what: str) -> "Target":
         """The same target in other rows, none of them missing."""

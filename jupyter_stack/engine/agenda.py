@@ -21,7 +21,8 @@ class Progress:
 class Agenda:
     """Longest first. One fit of each learner goes ahead, which times it and finds its mistakes early."""
 
-    def __init__(self, jobs: Iterable[Job]) -> None:
+    def __init__(self, jobs: Iterable[Job], slots: int) -> None:
+        self.slots = slots  # how many run at once
         self._waiting: dict[str, deque[Job]] = {}
         for job in sorted(jobs, key=lambda job: -len(job.fit.rows)):
             self._waiting.setdefault(job.fit.name, deque()).append(job)
@@ -64,8 +65,8 @@ class Agenda:
     def abandon(self, name: str) -> None:
         self._waiting[name].clear()
 
-    def progress(self, cores: int) -> Progress:
+    def progress(self) -> Progress:
         running = sum(max(due - time.monotonic(), 0) * threads for due, threads in self._running.values())
-        left = (running + sum(map(self.seconds, self.waiting()))) / cores
+        left = (running + sum(map(self.seconds, self.waiting()))) / self.slots
         counts = {name: (self._done[name], total) for name, total in self._total.items()}
         return Progress(counts, left if self._pace else None)

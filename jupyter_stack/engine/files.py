@@ -18,7 +18,8 @@ _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/")
 def _listen() -> None:
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and _watching and not isinstance(arguments[0], int):
-            path = os.path.abspath(os.fsdecode(arguments[0]))
+            if os.path.isdir(path := os.path.abspath(os.fsdecode(arguments[0]))):
+                return
             _watching[-1][path] = _watching[-1].get(path, False) or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
 
     sys.addaudithook(hear)

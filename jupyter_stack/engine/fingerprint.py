@@ -149,6 +149,9 @@ class _Walk:
             pass  # `add_function` reads the environment's variables by name
         elif value is sys.stdout or value is sys.stderr:
             pass
+        elif getattr(kind, "_pickles_opaquely", False):  # a stack's model: its pickle would hide its code
+            self.add(kind)
+            self.add_namespace(vars(value))
         else:
             self.add_object(value)
 

@@ -83,3 +83,9 @@ class Failure:
     message: str
     # The user's own frames: function, its first line, the line at fault.
     frames: tuple[tuple[str, int, int], ...] = ()
+
+
+CRASH = Failure(
+    "its process died. That is a crash in native code (a segfault), or the system ran out of memory; "
+    "for the latter, make it smaller or run fewer fits at once with --jobs."
+)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from loky.backend import resource_tracker
+from joblib.externals.loky.backend import resource_tracker
 
 _ALIGNMENT = 64
 
@@ -33,7 +33,7 @@ def shared(value: object) -> Iterator[Any]:
             resource_tracker.register(path, "file")
             spans = []
             with open(handle, "wb") as file:
-                for part in (head, *(buffer.raw() for buffer in buffers)):
+                for part in (memoryview(head), *(buffer.raw() for buffer in buffers)):
                     file.write(bytes(-file.tell() % _ALIGNMENT))
                     spans.append((file.tell(), file.tell() + len(part)))
                     file.write(part)

@@ -45,7 +45,9 @@ class Order:
     is_meta: bool
     has_user_code: bool
     store: Store | None
+    uses_threads: bool
     threads: int = 1
+    in_kernel: bool = False
     model: tuple[Facts, Any] | None = None  # from a cache that the performer can't read
     return_model: bool = False
 
@@ -54,7 +56,8 @@ class Order:
         fit, learner = job.fit, job.fit.learner
         return cls(
             fit.key, job.key, learner.pickled or learner.estimator, learner.config, fit.rows, fit.seed, fit.choice,
-            fit.is_meta, learner.has_user_code, store if learner.pickled else None, threads,
+            fit.is_meta, learner.has_user_code, store if learner.pickled else None,
+            learner.uses_threads, threads,
             return_model=job.ask is None or store is None or learner.pickled is None,
         )  # fmt: skip
 
@@ -111,7 +114,7 @@ def _perform(order: Order, data: Dataset, ask: Array | Table | None) -> Outcome:
     stored = 0
     if not known:
         model = member
-        if travels and order.store is not None:
+        if travels and (order.store or not order.in_kernel):
             try:
                 model = shipping.dumps(member)
             except Exception as error:

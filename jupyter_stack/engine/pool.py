@@ -8,21 +8,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-import loky
+from joblib.externals import loky
 
 from jupyter_stack.data.table import Table
 from jupyter_stack.engine import worker
 from jupyter_stack.engine.agenda import Agenda
-from jupyter_stack.engine.job import Failure, Job, Outcome
+from jupyter_stack.engine.job import CRASH, Failure, Job, Outcome
 from jupyter_stack.engine.parcels import shared
 from jupyter_stack.engine.perform import Order, surroundings
 from jupyter_stack.engine.store import Store
 
 _TICK = 0.25
-_CRASH = Failure(
-    "its process died. That is a crash in native code (a segfault), or the system ran out of memory; "
-    "for the latter, make it smaller or run fewer fits at once with --jobs."
-)
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ class Pool:
                             self._idle.append(ended.executor)
                         except Exception as error:
                             crashed = isinstance(error, loky.BrokenProcessPool)
-                            outcome = _CRASH if crashed else Failure(f"{type(error).__name__}: {error}")
+                            outcome = CRASH if crashed else Failure(f"{type(error).__name__}: {error}")
                             ended.executor.shutdown(kill_workers=True)
                         yield ended.job, outcome
             finally:
@@ -93,7 +89,6 @@ class Pool:
                 executor.shutdown(kill_workers=True)
         executor = loky.ProcessPoolExecutor(
             max_workers=1,
-            context=loky.backend.get_context("loky"),
             initializer=worker.start,
             initargs=(os.getpid(),),
             env=dict.fromkeys(worker.THREAD_VARIABLES, "1"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-import loky
+import joblib
 import platformdirs
 
 from jupyter_stack.engine.agenda import Progress
@@ -34,7 +34,7 @@ class Runtime:
         return Store(Path(home).expanduser().absolute(), _bytes(self.cache_size))
 
     def cores(self, jobs: int | None) -> int:
-        available: int = loky.cpu_count()
+        available: int = joblib.cpu_count()
         return min(jobs or self.jobs or available, available)
 
 

@@ -2,32 +2,57 @@
 
 import io
 import pickle
-from collections.abc import Iterable
-from functools import partial
+import sys
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache, partial
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
+from jupyter_stack.engine.origins import is_users
+
+_CACHED_FUNCTION = type(lru_cache(int))
 # Where the id that ties a pickled class to a live one is, among each of these functions' arguments.
 _CLASS_ID_AT = {"_make_skeleton_class": 4, "_make_skeleton_enum": 5}
 
 
-def dumps(value: object, by_value: Iterable[ModuleType] = ()) -> bytes:
-    """Pickle `value`, with the code of `by_value` in it: a warm worker may have imported older code."""
+def dumps(value: object, by_value: Iterable[ModuleType] = (), set_aside: Callable[[Any], Any] | None = None) -> bytes:
+    """Pickle `value`, with the code of `by_value` in it: a warm worker may have imported older code.
+
+    `set_aside` and `loads`' `fetch` are pickle's persistent ids, for parts that are stored another way.
+    """
     already = cloudpickle.list_registry_pickle_by_value()
     added = [module for module in by_value if module.__name__ not in already]
     try:
         for module in added:
             cloudpickle.register_pickle_by_value(module)
-        return bytes(cloudpickle.dumps(value))
+        pickler = _Pickler(file := io.BytesIO())
+        if set_aside:
+            pickler.persistent_id = set_aside
+        pickler.dump(value)
+        return file.getvalue()
     finally:
         for module in added:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def loads(data: bytes | memoryview) -> Any:
-    return _Unpickler(io.BytesIO(data)).load()
+def loads(data: bytes | memoryview, fetch: Callable[[Any], Any] | None = None) -> Any:
+    unpickler = _Unpickler(io.BytesIO(data))
+    if fetch:
+        unpickler.persistent_load = fetch  # type: ignore[method-assign]
+    return unpickler.load()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Also copes with functools' caches, which pickle by a name that a worker lacks, or hold a lock."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, cached_property):
+            return cached_property, (value.func,), {"attrname": value.attrname}
+        if isinstance(value, _CACHED_FUNCTION) and is_users(sys.modules.get(value.__module__)):
+            return lru_cache, (value.__wrapped__,)
+        return super().reducer_override(value)
 
 
 class _Unpickler(pickle.Unpickler):

@@ -1,18 +1,19 @@
 """One call's jobs: each is found in memory, found in the cache, or performed."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from jupyter_stack.engine import files, shipping
+from jupyter_stack.engine import cluster, files, shipping
 from jupyter_stack.engine.agenda import Agenda
 from jupyter_stack.engine.job import Failure, Job, Outcome
 from jupyter_stack.engine.perform import Order, load, perform
 from jupyter_stack.engine.runtime import Runtime
-from jupyter_stack.errors import StackError, counted
+from jupyter_stack.errors import StackError
 from jupyter_stack.learners.libraries import comes_from
+from jupyter_stack.options import Options
 
 T = TypeVar("T")
 Memory = dict[Hashable, Any]
@@ -33,9 +34,9 @@ class LastRun:
 class Work:
     """Runs jobs and counts them. `kept` ends up holding just what this call used."""
 
-    def __init__(self, runtime: Runtime, jobs: int | None, known: Memory, kept: Memory | None = None) -> None:
-        self.runtime, self.jobs = runtime, jobs
-        self.cores = runtime.cores(jobs)
+    def __init__(self, runtime: Runtime, options: Options, known: Memory, kept: Memory | None = None) -> None:
+        self.runtime, self.options = runtime, options
+        self.cores = runtime.cores(options.jobs)
         self.store = runtime.store if runtime.cached else None
         self.kept: Memory = {} if kept is None else kept
         self._known = known
@@ -59,7 +60,7 @@ class Work:
 
     def again(self) -> "Work":
         """For a later call on the same result: it adds to the same memory, and counts afresh."""
-        return Work(self.runtime, self.jobs, self._known, self.kept)
+        return Work(self.runtime, self.options, self._known, self.kept)
 
     def run(self, jobs: Sequence[Job]) -> list[Outcome]:
         """The jobs' outcomes. If a learner fails, the others finish before the error is raised."""
@@ -99,14 +100,14 @@ class Work:
             self._fits[job.fit.key] = (job.fit.name, outcome.fitted)
 
     def _perform(self, jobs: list[Job], failures: dict[str, tuple[Job, Failure]]) -> None:
-        agenda = Agenda(jobs)
+        agenda = Agenda(jobs, self.cores)
         try:
             with closing(self._outcomes(agenda)) as outcomes:
                 for ended in outcomes:
                     if ended is not None:
                         self._record(agenda, *ended, failures)
                     for watch in self.runtime.watchers:
-                        watch(agenda.progress(self.cores))
+                        watch(agenda.progress())
         except BaseException:
             if self.store:
                 self.store.trim()  # a worker that was stopped may have left half a file
@@ -128,10 +129,12 @@ class Work:
             else:
                 self._room -= outcome.stored
 
-    def _outcomes(self, agenda: Agenda) -> Iterator[tuple[Job, Outcome | Failure] | None]:
+    def _outcomes(self, agenda: Agenda) -> Generator[tuple[Job, Outcome | Failure] | None]:
         for job in agenda.waiting():
             if self._stays_here(job) and job in agenda.waiting():
                 yield self._here(job, agenda)
+        if self.options.cluster is not None:
+            yield from cluster.run(self.options.cluster, agenda, self.store)
         while (next_job := agenda.peek()) and self._all_quick(agenda):
             yield self._here(next_job, agenda)
         yield from self.runtime.pool.run(agenda, self.cores, self.store)
@@ -139,8 +142,11 @@ class Work:
     def _stays_here(self, job: Job) -> bool:
         learner = job.fit.learner
         ours = comes_from(learner.estimator, "jupyter_stack.ensemble")
-        serial = self.store is None and self.cores == 1
-        return learner.pickled is None or ours or serial or self._model_in_memory(job) is not None
+        if self.options.cluster is None:
+            nearer = self.store is None and self.cores == 1
+        else:  # a cluster can't read the cache, and would fit the model again
+            nearer = self.store is not None and self.store.has(job.fit.key)
+        return learner.pickled is None or ours or nearer or self._model_in_memory(job) is not None
 
     def _model_in_memory(self, job: Job) -> Outcome | None:
         outcome: Outcome | None = self.kept.get(job.fit.key) or self._known.get(job.fit.key)
@@ -158,7 +164,7 @@ class Work:
 
     def _here(self, job: Job, agenda: Agenda) -> tuple[Job, Outcome | Failure]:
         agenda.start(job)
-        order = Order.of(job, self.store)
+        order = replace(Order.of(job, self.store), in_kernel=True)
         if known := self._model_in_memory(job):
             order = replace(order, model=(known.facts, known.model))
         return job, perform(order, job.fit.data, job.ask)
@@ -174,7 +180,7 @@ def _explained(failures: list[tuple[Job, Failure]], others: int) -> str:
                 where = "a cell" if Path(file).stem.isdigit() or file.startswith("<") else file
                 lines.append(f"  in {function}, line {line} of {where}")
                 lines += [f"    {code.strip()}" for code in text[line - 1 : line]]
-    kept = f"The other {counted(others, 'learner')} {'is' if others == 1 else 'are'} cached. " if others else ""
+    kept = {0: "", 1: "The other learner is cached. "}.get(others, f"The other {others} learners are cached. ")
     return "\n".join([*lines, f"{kept}Fix it or leave it out, and run this again."])
 
 

@@ -5,7 +5,6 @@ import signal
 import sys
 import threading
 import time
-from dataclasses import replace
 from typing import Any
 
 import psutil
@@ -32,7 +31,7 @@ def _follow(kernel: int, parent: int) -> None:
 
 
 def work(order: Any, data: Any, ask: Any, surroundings: tuple[str, list[str], dict[str, str]]) -> Any:
-    from jupyter_stack.engine import origins, parcels, perform, shipping
+    from jupyter_stack.engine import origins, parcels, perform
 
     folder, sys.path[:], variables = surroundings
     os.chdir(folder)
@@ -43,10 +42,7 @@ def work(order: Any, data: Any, ask: Any, surroundings: tuple[str, list[str], di
             os.environ[name] = variables[name]
     before = set(sys.modules)
     try:
-        outcome = perform.perform(order, parcels.opened(data), parcels.opened(ask))
-        if (model := getattr(outcome, "model", None)) is not None and not isinstance(model, bytes):
-            outcome = replace(outcome, model=shipping.dumps(model))  # type: ignore[call-arg]
-        return outcome
+        return perform.perform(order, parcels.opened(data), parcels.opened(ask))
     finally:
         for name in set(sys.modules) - before if order.has_user_code else ():
             if getattr(sys.modules[name], "__file__", None) and origins.is_users(sys.modules[name]):

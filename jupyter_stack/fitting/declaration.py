@@ -11,6 +11,7 @@ from jupyter_stack.data.dataset import Source
 from jupyter_stack.data.folds import frozen_scheme
 from jupyter_stack.data.target import looks_like_classes
 from jupyter_stack.data.text import Array
+from jupyter_stack.engine.cluster import checked_client
 from jupyter_stack.engine.learner import Learner, declare
 from jupyter_stack.ensemble.metalearners import METALEARNERS
 from jupyter_stack.ensemble.scorers import declare_metric
@@ -103,11 +104,12 @@ def _declare_meta(meta: Any) -> str | Learner | dict[str, float]:
     return {str(name): float(weight) for name, weight in weights.items()}
 
 
-# Options whose values the user could change later are copied, as the data and learners are.
+# Options whose values the user could change later are copied, as the data and learners are, or checked.
 _SNAPSHOTS = {
     "test": lambda data: Source.read(data, what="the test frame"),
     "blend": lambda data: data if isinstance(data, Real) else Source.read(data, what="the --blend frame"),
     "folds": frozen_scheme,
+    "cluster": checked_client,
     "meta": _declare_meta,
     "metric": declare_metric,
 }

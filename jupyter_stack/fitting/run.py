@@ -39,11 +39,12 @@ def problem_of(declaration: Declaration, work: Work) -> Problem:
 def run(declaration: Declaration, runtime: Runtime, known: Memory | None = None) -> Result:
     """Fit what the declaration needs and neither `known`, an earlier result's memory, nor the cache has."""
     options = declaration.options
-    work = Work(runtime, options.jobs, known or {})
+    work = Work(runtime, options, known or {})
     problem = problem_of(declaration, work)
     data, test = problem.data, problem.test
     metric = choose_metric(options.metric, data)
-    ladder = climb(declaration, data, problem.splits, np.arange(len(data)), metric, work, test and test.features)
+    new_rows = None if test is None else test.features
+    ladder = climb(declaration, data, problem.splits, np.arange(len(data)), metric, work, new_rows)
     scored, scores, thresholds = holdout_scores(ladder, data, metric, options.threshold, work)
     test_scores = None
     if test is not None:

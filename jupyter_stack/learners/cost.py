@@ -25,7 +25,9 @@ def guess_seconds(estimator: Any, rows: int, columns: int, classes: int) -> floa
         rounds = next((params[name] for name in ROUNDS if isinstance(params.get(name), int)), default_rounds)
         seconds = rounds * (least + per_million * millions) * (classes if classes > 2 else 1) ** 0.7
     elif rate := next((rate for module, rate in _QUICK.items() if comes_from(last, module)), None):
-        seconds = 0.005 + rate * millions * max(math.log2(classes or 2), 1) * max(params.get("max_iter", 0) / 1e3, 1)
+        seconds = 0.005 + rate * millions * max(math.log2(classes or 2), 1) * max(
+            (params.get("max_iter") or 0) / 1e3, 1
+        )
     else:
         seconds = 0.5 + 20 * millions
     for wrapper in wrappers:

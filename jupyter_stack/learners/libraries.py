@@ -1,6 +1,6 @@
 """What differs between libraries. Supporting another one means adding a `Library` here."""
 
-import inspect
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -53,9 +53,9 @@ def _stops(callback: object) -> bool:
 
 
 def _lightgbm_validation(estimator: Any, X: Any, y: Any, weights: Any) -> dict[str, Any]:
-    modern = "eval_X" in inspect.signature(estimator.fit).parameters
-    rows = {"eval_X": X, "eval_y": y} if modern else {"eval_set": [(X, y)]}
-    return rows | ({} if weights is None else {"eval_sample_weight": [weights]})
+    # LightGBM 4.7 prefers `eval_X` and `eval_y`, but doesn't encode the labels in those.
+    warnings.filterwarnings("ignore", ".*'eval_set' is deprecated")
+    return {"eval_set": [(X, y)]} | ({} if weights is None else {"eval_sample_weight": [weights]})
 
 
 def _catboost_validation(estimator: Any, X: Any, y: Any, weights: Any) -> dict[str, Any]:

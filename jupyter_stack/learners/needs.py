@@ -74,7 +74,7 @@ def _searched(estimator: Any) -> list[Any]:
     params = params_of(estimator)
     if not is_search(estimator) or not isinstance(params["estimator"], Pipeline):
         return []
-    grids = params.get("param_grid", params.get("param_distributions"))
+    grids: Any = params.get("param_grid", params.get("param_distributions"))
     steps = params["estimator"].steps
     return [
         Pipeline([(name, choice if name == swapped else step) for name, step in steps])

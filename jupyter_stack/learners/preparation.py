@@ -20,7 +20,7 @@ MISSING_LEVEL = "(missing)"
 MOST_LEVELS, MOST_ONE_HOT = 64, 1_024
 MOST_DENSE_CELLS = 250_000_000
 _MEDIAN_SAMPLE = 10_000
-CALENDAR = ("month", "dayofweek", "hour")
+CALENDAR = ("month", "day_of_week", "hour")
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Preparation:
                 return list(codes == np.arange(len(encoder.names))[:, None].astype(np.int32))
             case "native" | "dtype":
                 native = self.needs.encoding == "native"
-                names = [MISSING_LEVEL, *encoder.names] if native else list(encoder.names)
+                names = [MISSING_LEVEL, *encoder.names] if native else list(encoder.names or [MISSING_LEVEL])
                 return [pd.Categorical.from_codes(codes + native, pd.Index(names, dtype=object), validate=False)]
         if not self.needs.takes_gaps or not encoder.names:
             return [np.where(codes < 0, len(encoder.names), codes).astype(float)]

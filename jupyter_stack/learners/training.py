@@ -73,13 +73,17 @@ def train(
     return member, chosen
 
 
+def _several(groups: Array | None) -> bool:
+    return groups is not None and bool(np.ptp(groups))
+
+
 def _as_it_is(frozen: FrozenEstimator, data: Dataset) -> Member:
     """A model that is already trained gets the columns that it was trained on."""
     target, table = data.target, data.features
     names = list(getattr(frozen, "feature_names_in_", getattr(frozen, "feature_names_", ())))
     model: Any = frozen
     if table.form == "frame" and names and names != table.names and all(map(table.has, names)):
-        model = _OnColumns(frozen, [table.column(name).name for name in names])
+        model = OnColumns(frozen, [table.column(name).name for name in names])
     seen = None
     if target.n_classes:
         if not hasattr(frozen, "predict_proba"):
@@ -93,7 +97,7 @@ def _as_it_is(frozen: FrozenEstimator, data: Dataset) -> Member:
 
 
 @dataclass(frozen=True)
-class _OnColumns:
+class OnColumns:
     estimator: Any
     names: list[Any]
 
@@ -228,7 +232,7 @@ class _Training:
             elif isinstance(part.cv, int | None):
                 partition = data.times is None  # cross_val_predict, which some use, takes no forward folds
                 predicts = params_of(part).get("ensemble") is False or "final_estimator" in params_of(part)
-                if (partition and len(np.unique(data.groups)) > 1) or not (partition or predicts):
+                if (partition and _several(data.groups)) or not (partition or predicts):
                     splits = folds_within(data, everything, part.cv or 5, self.seed)
                     part.cv = [(split.train, split.holdout) for split in splits]
             break
@@ -239,7 +243,7 @@ class _Training:
         data = self.data
         y = self.labels[data.target.values]
         blank = Calibrator(np.unique(y))
-        few_groups = data.groups is not None and len(np.unique(data.groups)) < 2
+        few_groups = not _several(data.groups)
         divided = replace(data, groups=None) if few_groups else data
         rows, margins = [], []
         for split in folds_within(divided, np.arange(len(data)), _CALIBRATION_FOLDS, self.seed):

@@ -20,6 +20,7 @@ from jupyter_stack.notebook.header import COMMANDS, Header, parse, read_data
 from jupyter_stack.options import CELL_OPTIONS, DEFAULT_FOLDS, OPTIONS, flag
 from jupyter_stack.sessions import Cell, Change, session
 from jupyter_stack.stack import Stack
+from jupyter_stack.views.output import bundle, warm_up
 
 _NAME = {"name": CELL_OPTIONS["name"]}
 
@@ -155,6 +156,8 @@ class Call:
                 f"the variable `{name}` already holds a {type(held).__name__}, and won't be overwritten. "
                 f"Name the stack with --name, or `del {name}`."
             )
+        if hasattr(self.shell, "kernel"):
+            warm_up()
         with self._output() as output:
             namespace[name] = stack = session().apply(name, self._cell(), change)
             for option, names in header.variables.items():
@@ -166,8 +169,6 @@ class Call:
             self._show(output, stack, just_read)
 
     def _show(self, output: Output, stack: Stack, just_read: Collection[Source | None] = ()) -> None:
-        from jupyter_stack.views.output import bundle
-
         declaration = stack._declaration
         sources = (declaration.source, declaration.options.test, declaration.options.blend)
         notes = [
@@ -180,7 +181,7 @@ class Call:
             output.show({"text/plain": repr(stack)})
         else:
             rich = hasattr(self.shell, "kernel")
-            output.show(bundle(stack._latest, stack._name, notes, rich) | (comm.tag(stack) if rich else {}))
+            output.show(bundle(stack._latest, stack._name, notes, rich) | (comm.tag(stack, notes) if rich else {}))
 
     def _differs(self, source: Source) -> bool:
         names = _origins.get(source, ())

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
+from IPython.core.magic import no_var_expand
 from traitlets import Integer, Unicode, Union
+from traitlets.config import Configurable
 
 from jupyter_stack.notebook import comm, completion
 from jupyter_stack.notebook.header import COMMANDS
@@ -32,8 +33,9 @@ _LINE_HELP = "Work with a stack: %stack COMMAND [--name NAME]\n\n" + "\n".join(
 )
 
 
-@magics_class
-class StackMagics(Magics):
+class StackMagics(Configurable):
+    """The magics, and the settings that `%config StackMagics` lists."""
+
     jobs = Integer(None, allow_none=True, min=1, help="Cores to use. Default: all.").tag(config=True)
     cache_dir = Unicode(
         "", help="The cache's folder. Default: $JUPYTER_STACK_CACHE, or else the user's cache folder."
@@ -45,7 +47,8 @@ class StackMagics(Magics):
     ).tag(config=True)
 
     def __init__(self, shell: Any) -> None:
-        super().__init__(shell)
+        super().__init__(parent=shell)
+        self.shell = shell
         self.observe(self._configure, ["jobs", "cache_dir", "cache_size"])
         if "StackMagics" in self.config:
             self._configure(None)
@@ -57,14 +60,12 @@ class StackMagics(Magics):
         runtime.jobs, runtime.cache_dir, runtime.cache_size = self.jobs, self.cache_dir, self.cache_size
 
     @no_var_expand
-    @cell_magic("stack")
     def stack_cell(self, line: str, cell: str) -> None:
         from jupyter_stack.notebook.commands import Call
 
         Call(self.shell).cell(line, cell)
 
     @no_var_expand
-    @line_magic("stack")
     def stack_line(self, line: str) -> Any:
         from jupyter_stack.notebook.commands import Call
 
@@ -75,6 +76,9 @@ class StackMagics(Magics):
 
 
 def load_ipython_extension(shell: Any) -> None:
-    shell.register_magics(StackMagics(shell))
+    magics = StackMagics(shell)
+    shell.configurables[:] = [*(one for one in shell.configurables if type(one).__name__ != "StackMagics"), magics]
+    shell.register_magic_function(magics.stack_cell, "cell", "stack")
+    shell.register_magic_function(magics.stack_line, "line", "stack")
     completion.register(shell)
     comm.register(shell)
