@@ -248,7 +248,7 @@ def test_predictions_made_elsewhere_join_like_a_learner():
     pd.testing.assert_series_equal(stack.weights, whole.weights)
     supplied = {"tree": whole.predict_proba(data, learner="tree")}
     np.testing.assert_allclose(stack.predict_proba(data, predictions=supplied), whole.predict_proba(data))
-    with pytest.raises(StackError, match="predictions={'tree'"):
+    with pytest.raises(StackError, match=r"predictions=\{'tree'"):
         stack.predict(data)
     with pytest.raises(StackError, match="different orders"):
         stack.add_predictions("other", whole.level_one.tree[::-1])
