@@ -2,14 +2,17 @@
 
 import math
 import threading
+from dataclasses import replace
 
 from jupyter_stack.errors import StackError
 from jupyter_stack.fitting.result import Result
+from jupyter_stack.options import quoted
 from jupyter_stack.views.controls import Controls
-from jupyter_stack.views.markup import part
+from jupyter_stack.views.markup import part, render
 from jupyter_stack.views.pages import PAGES
-from jupyter_stack.views.summary import summarize
+from jupyter_stack.views.summary import addressed, summarize
 from jupyter_stack.views.tables import number
+from jupyter_stack.views.whatif import WhatIf
 from jupyter_stack.views.widgets import Kit, show
 
 
@@ -40,8 +43,9 @@ class Dashboard:
         for place, page in enumerate(self.pages):
             self.tabs.set_title(place, page.title)
         self.tabs.observe(lambda change: self._draw_page(), "selected_index")
-        self.widget = kit.column([self._verdict, self.controls.widget, self._status, self.tabs], "dashboard")
-        self._draw()
+        style = kit.make("HTML", value=render("dashboard"), layout={"display": "none"})
+        self.widget = kit.column([style, self._verdict, self.controls.widget, self._status, self.tabs], "dashboard")
+        self._draw(WhatIf())
 
     def close(self) -> None:
         self._kit.close()
@@ -58,7 +62,7 @@ class Dashboard:
                 return
             lines = what_if.lines(self._name)
             self.line = "\n".join(lines)
-            self._draw()
+            self._draw(what_if)
             show(self._status, part("what_if", lines, None, self._change()))
 
     def _change(self) -> str:
@@ -68,8 +72,12 @@ class Dashboard:
         old, new = (number(verdict.ensemble_score, before.decimals) for verdict in (before, after))
         return f"The ensemble's {after.metric} " + (f"stays at {old}." if old == new else f"goes from {old} to {new}.")
 
-    def _draw(self) -> None:
-        show(self._verdict, part("verdict", summarize(self.result, self._name)))
+    def _draw(self, what_if: WhatIf) -> None:
+        summary = summarize(self.result)
+        if summary.keep_best:  # it is for the real stack, which still has the learners that are switched off
+            line = " ".join([summary.keep_best, *map(quoted, what_if.left_out)])
+            summary = replace(summary, keep_best=addressed(line, self._name))
+        show(self._verdict, part("verdict", summary))
         self._draw_page()
 
     def _draw_page(self) -> None:

@@ -3,9 +3,22 @@
 from jupyter_stack.views.diagnostics import MOST_NAMED_CLASSES, Classification, Density, Pair, Points, Regression
 from jupyter_stack.views.names import distinct_labels, shortened
 from jupyter_stack.views.theme import (
-    BLUE, DASHES, GREY, INK, LIGHT_TO_DARK, ORANGE, SERIES, Chart, Spec, category, given, layer, quantity, records,
+    BLUE,
+    DASHES,
+    GREY,
+    INK,
+    LIGHT_TO_DARK,
+    ORANGE,
+    SERIES,
+    Chart,
+    Spec,
+    category,
+    given,
+    layer,
+    quantity,
+    records,
     titled,
-)  # fmt: skip
+)
 
 _SIDE = 220
 
@@ -81,7 +94,7 @@ def _confusion(found: Classification, name: str) -> Chart:
             cells.append(
                 {"actual": actual, "predicted": predicted, "rows": rows, "share": share, "text": text, "ink": ink}
             )
-    shade = quantity("share", scale={"domain": [0, 0.5, 1], "range": ["#f7fbff", *LIGHT_TO_DARK[1:]]}, legend=None)
+    shade = quantity("share", scale={"domain": [0, 0.5, 1], "range": list(LIGHT_TO_DARK)}, legend=None)
     slant = 0 if max(map(len, labels)) * 6 <= step else -45
     threshold = f"; threshold {found.threshold}" if found.threshold else ""
     view = {

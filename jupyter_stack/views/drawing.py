@@ -22,7 +22,9 @@ class Picture:
 
 
 def draw(chart: Chart) -> Picture:
-    return Picture(*_drawn(json.dumps(chart.spec, allow_nan=False)), chart.alt)
+    spec = chart.spec
+    spec["config"] = spec["config"] | {"aria": False}  # labels for screen readers take time, and a PNG has none
+    return Picture(*_drawn(json.dumps(spec, allow_nan=False)), chart.alt)
 
 
 @lru_cache(maxsize=64)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from jupyter_stack.errors import counted
 from jupyter_stack.views.drawing import draw
-from jupyter_stack.views.names import shortened, visible
+from jupyter_stack.views.names import distinct_labels, visible
 
 
 def _shown(value: Any) -> Any:
@@ -34,7 +34,12 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"draw": draw, "shortened": shortened, "counted": counted, "with_code": _with_code}
+    environment.filters |= {
+        "draw": draw,
+        "distinct_labels": distinct_labels,
+        "counted": counted,
+        "with_code": _with_code,
+    }
     return environment
 
 

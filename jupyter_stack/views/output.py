@@ -11,11 +11,13 @@ from jupyter_stack.views import specs
 from jupyter_stack.views.drawing import draw
 from jupyter_stack.views.markup import part, render
 from jupyter_stack.views.summary import Summary, summarize
-from jupyter_stack.views.tables import Table, main_columns, metric_tables
+from jupyter_stack.views.tables import Table, leading_table, metric_tables
 from jupyter_stack.views.text import text_of
 from jupyter_stack.views.theme import Chart, layer, quantity, records
 
 MOST_LEARNERS = 10
+# Starting the engine holds the interpreter lock for half a second. By now the workers have been given their fits.
+_WARM_UP_DELAY = 0.3
 
 
 def bundle(result: Result, name: str, notes: Sequence[str], rich: bool) -> dict[str, Any]:
@@ -29,12 +31,12 @@ def as_text(result: Result, name: str, notes: Sequence[str] = ()) -> str:
 
 def as_html(result: Result, name: str, notes: Sequence[str] = ()) -> str:
     summary = summarize(result, name, notes)
-    columns = main_columns(summary)
+    table = leading_table(summary, MOST_LEARNERS)
     return render(
         "output",
         summary=summary,
-        table=Table(columns, summary.leading(MOST_LEARNERS)),
-        whole=Table(columns, summary.rows) if len(summary.learners) > MOST_LEARNERS else None,
+        table=table,
+        whole=Table(table.columns, summary.rows) if table.hidden else None,
         metric_tables=metric_tables(summary),
         charts=overview(summary),
     )
@@ -54,7 +56,9 @@ def overview(summary: Summary) -> list[Chart]:
 @cache
 def warm_up() -> None:
     """Start the chart engine in the background, so that the first output doesn't wait for it."""
-    threading.Thread(target=_rehearse, name="jupyter_stack warm-up", daemon=True).start()
+    timer = threading.Timer(_WARM_UP_DELAY, _rehearse)
+    timer.name, timer.daemon = "jupyter_stack warm-up", True
+    timer.start()
 
 
 def _rehearse() -> None:

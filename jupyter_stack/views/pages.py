@@ -18,7 +18,7 @@ from jupyter_stack.views.names import distinct_labels
 from jupyter_stack.views.output import MOST_LEARNERS, overview
 from jupyter_stack.views.profiles import profile_of
 from jupyter_stack.views.summary import Summary, summarize
-from jupyter_stack.views.tables import Column, Table, main_columns, metric_columns, parts_of, sorted_by
+from jupyter_stack.views.tables import Column, Table, leading_table, main_columns, metric_columns, parts_of, sorted_by
 from jupyter_stack.views.widgets import Kit
 
 MOST_CHARTED = 60
@@ -46,7 +46,7 @@ def _present(result: Result, name: str) -> str:
 
 def _overview(kit: Kit, original: Result, redraw: Redraw) -> Page:
     def content(result: Result, summary: Summary) -> list[Markup]:
-        table = Table(main_columns(summary, with_run=result is original), summary.leading(MOST_LEARNERS))
+        table = leading_table(summary, MOST_LEARNERS, with_run=result is original)
         setting = f"{summary.setting} {summary.effort}" if result is original else summary.setting
         return [
             part("table", table),
@@ -73,7 +73,7 @@ def _leaderboard(kit: Kit, original: Result, redraw: Redraw) -> Page:
         if rows.value not in parts_of(summary):
             raise StackError("the audit was made for the stack itself, not for this what-if.")
         columns = _all_columns(summary, rows.value)
-        named = {column.title.removeprefix(f"{rows.value} "): column for column in columns}
+        named = {column.title: column for column in columns}
         if by.value == _NAME:
             order = sorted(summary.rows, key=lambda row: row.name.casefold(), reverse=reverse.value)
         else:

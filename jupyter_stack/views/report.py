@@ -4,9 +4,9 @@ import os
 import platform
 import sys
 import uuid
+from importlib import metadata
 from pathlib import Path
 
-from jupyter_stack import __version__
 from jupyter_stack.engine.origins import version_of
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.errors import StackError, counted
@@ -60,7 +60,6 @@ def report_html(result: Result, name: str) -> str:
     diagnosed = diagnose(result)
     return render(
         "report",
-        name=name,
         summary=summary,
         problem=_problem(result, summary),
         table=Table(main_columns(summary, with_run=False), summary.rows),
@@ -72,7 +71,7 @@ def report_html(result: Result, name: str) -> str:
         diagnosed=diagnosed.learner,
         diagnostics=panels(diagnosed),
         profiles=[profile_of(result, one) for one in (*(row.name for row in summary.learners), ENSEMBLE)],
-        provenance=_provenance(result),
+        provenance=_provenance(result, name),
     )
 
 
@@ -102,13 +101,14 @@ def _problem(result: Result, summary: Summary) -> list[tuple[str, str]]:
     return [(title, text) for title, text in facts.items() if text]
 
 
-def _provenance(result: Result) -> list[tuple[str, str]]:
+def _provenance(result: Result, name: str) -> list[tuple[str, str]]:
     learners = [member.entry.learner for member in result.ladder.members.values() if member.entry.learner]
     packages = {package for learner in learners for package in learner.packages}
     libraries = sorted(packages - {"jupyter_stack", *sys.stdlib_module_names})
     return [
+        ("Stack", name),
         ("Seed", str(result.declaration.options.seed)),
         ("Python", platform.python_version()),
-        ("jupyter_stack", __version__),
+        ("jupyter_stack", metadata.version("jupyter_stack")),
         *((_DISTRIBUTIONS.get(package, package), version_of(package)) for package in libraries),
     ]

@@ -8,15 +8,28 @@ from jupyter_stack.views.names import distinct_labels, shortened
 from jupyter_stack.views.summary import Correlations, Row, Summary
 from jupyter_stack.views.tables import MISSING, parts_of, weight_text
 from jupyter_stack.views.theme import (
-    BLUE, GREY, INK, ORANGE, PALE, Chart, Spec, category, given, layer, quantity, records, titled,
-)  # fmt: skip
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    Chart,
+    Spec,
+    category,
+    given,
+    layer,
+    quantity,
+    records,
+    titled,
+)
 
 _LONGEST = 24
 _SHAPES = {"holdout": "circle", "test": "diamond", "audit": "triangle-up"}
+_FOLD_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-left")
 _KEYS = {"holdout": "● holdout", "test": "◊ test", "audit": "∆ audit"}
 # Stacked learners mostly correlate above 0.9, so the steps get finer towards 1.
 _STEPS = (0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
-_SHADES = ("#fdd9b5", "#f3f8fd", "#deebf7", "#c6dbef", "#9ecae1", "#6baed6", "#2b7bba", "#08519c", "#08265a")
+_SHADES = ("#fdd9b5", "#e7f0fa", "#d6e6f5", "#bdd7ee", "#9ecae1", "#6baed6", "#2b7bba", "#08519c", "#08265a")
 _MOST_NUMBERED = 14
 
 
@@ -119,7 +132,12 @@ def weights(summary: Summary, most: int | None = None, width: int = 320) -> Char
         "height": _height(len(rows)),
         "data": records(values),
         "layer": [
-            layer("bar", {"x": quantity("weight", title, scale=scale), "y": y}, color="#7db9de", height={"band": 0.65}),
+            layer(
+                "bar",
+                {"x": quantity("weight", title, scale=scale, stack=None), "y": y},
+                color="#7db9de",
+                height={"band": 0.65},
+            ),
             *[layer("rule", whisker, color=INK, strokeWidth=1.2)] * varies,
             layer("text", texts, align="left"),
         ],
@@ -156,7 +174,7 @@ def correlations(summary: Summary, matrix: Correlations, most: int | None = None
     columns, size = labels[: len(labels) - below], 11 if numbered else 9
     level = max(map(len, columns)) * 6 <= step
     slant = {"labelAngle": 0 if level else -40 if numbered else -90, "labelFontSize": size}
-    legend = {"gradientThickness": 8, "gradientLength": max(100, min(180, step * len(columns))), "format": ".2~f"}
+    legend = {"type": "symbol", "symbolType": "square", "symbolStrokeWidth": 0, "format": ".2~f"}
     shade = quantity(
         "correlation",
         scale={"type": "threshold", "domain": list(_STEPS), "range": list(_SHADES)},
@@ -193,22 +211,24 @@ def folds(summary: Summary, most: int | None = None, width: int = 460) -> Chart:
         for rank, (row, label) in enumerate(zip(rows, labels, strict=True))
         for fold, score in row.folds.items()
     ]
-    numbered = len({fold for row in rows for fold in row.folds}) <= 10
+    numbers = sorted({fold for row in rows for fold in row.folds})
     joined = {"detail": {"field": "fold", "type": "nominal"}, "order": {"field": "rank", "type": "quantitative"}}
+    marks = {"stroke": given("colour")}
+    if 0 < len(numbers) <= len(_FOLD_SHAPES):
+        scale = {"domain": numbers, "range": list(_FOLD_SHAPES[: len(numbers)])}
+        legend = {"symbolStrokeColor": INK, "symbolStrokeWidth": 1, "symbolSize": 45}
+        marks["shape"] = category("fold", numbers, "fold", scale=scale, legend=legend)
     view = {
         "title": titled(
-            "Scores by fold",
-            "A line joins one fold's scores" + "; the numbers are folds" * numbered,
-            _of_all(len(rows) - 1, len(summary.learners)),
+            "Scores by fold", "A line joins one fold's scores", _of_all(len(rows) - 1, len(summary.learners))
         ),
         "width": width,
-        "height": max(_height(len(rows)), 17 * len(rows)),
+        "height": _height(len(rows)),
         "data": records(values),
         "encoding": {"x": _score_axis(summary, "score"), "y": _learner_axis(labels)},
         "layer": [
             layer("line", joined, color=GREY, strokeWidth=0.8, opacity=0.6),
-            layer("circle", {"color": given("colour")}, size=190 if numbered else 30, opacity=1, stroke="white"),
-            *[layer("text", {"text": {"field": "fold"}}, color="white", fontSize=9, fontWeight="bold")] * numbered,
+            layer("point", marks, size=55, strokeWidth=1.4, opacity=1),
         ],
     }
     return Chart(view, f"Each learner's {shortened(summary.metric.title, 30)} in each fold.")

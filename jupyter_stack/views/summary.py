@@ -87,6 +87,11 @@ class Summary:
         return [row for row in self.rows if not row.is_ensemble]
 
     @property
+    def compares(self) -> bool:
+        """Whether the verdict sets the ensemble against a learner."""
+        return self.verdict.learners > 1 and not math.isnan(self.verdict.gain)
+
+    @property
     def has_levels(self) -> bool:
         return any(row.level > 1 for row in self.learners)
 

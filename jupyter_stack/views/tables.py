@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jupyter_stack.ensemble.metrics import Metric
 from jupyter_stack.ensemble.verdict import decimals_for
@@ -23,6 +23,8 @@ class Column:
 class Table:
     columns: Sequence[Column]
     rows: Sequence[Row]
+    corner: str = "learner"
+    hidden: int = 0  # learners that there is no room for
 
 
 def number(value: float, decimals: int) -> str:
@@ -65,8 +67,7 @@ def _scores(summary: Summary, metric: Metric, part: str) -> Column:
     def value(row: Row) -> float:
         return float(getattr(row, part)[metric.name])
 
-    title = metric.title if part == "holdout" else f"{part} {metric.title}"
-    return Column(title, value, lambda row: number(value(row), decimals), metric.higher_is_better)
+    return Column(metric.title, value, lambda row: number(value(row), decimals), metric.higher_is_better)
 
 
 def _folds(summary: Summary) -> Column:
@@ -85,7 +86,11 @@ def parts_of(summary: Summary) -> list[str]:
 
 
 def main_columns(summary: Summary, with_run: bool = True) -> list[Column]:
-    holdout, *others = (_scores(summary, summary.metric, part) for part in parts_of(summary))
+    holdout = _scores(summary, summary.metric, "holdout")
+    others = [
+        replace(_scores(summary, summary.metric, part), title=f"{part} {holdout.title}")
+        for part in parts_of(summary)[1:]
+    ]
     level = Column("level", lambda row: row.level, lambda row: "" if row.is_ensemble else str(row.level))
     weight = Column("weight", lambda row: row.weight, lambda row: weight_text(row.weight), descending=True)
     return [
@@ -100,13 +105,18 @@ def main_columns(summary: Summary, with_run: bool = True) -> list[Column]:
     ]
 
 
+def leading_table(summary: Summary, most: int, with_run: bool = True) -> Table:
+    rows = summary.leading(most)
+    return Table(main_columns(summary, with_run), rows, hidden=len(summary.rows) - len(rows))
+
+
 def metric_columns(summary: Summary, part: str) -> list[Column]:
     return [_scores(summary, metric, part) for metric in summary.metrics]
 
 
 def metric_tables(summary: Summary) -> list[Table]:
     """Every metric, in one table for each kind of rows."""
-    return [Table(metric_columns(summary, part), summary.rows) for part in parts_of(summary)]
+    return [Table(metric_columns(summary, part), summary.rows, f"{part} rows") for part in parts_of(summary)]
 
 
 def sorted_by(rows: Iterable[Row], column: Column, reverse: bool = False) -> list[Row]:

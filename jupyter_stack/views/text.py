@@ -5,7 +5,7 @@ import textwrap
 from jupyter_stack.errors import counted
 from jupyter_stack.views.names import distinct_labels, visible
 from jupyter_stack.views.summary import Correlations, Summary
-from jupyter_stack.views.tables import Table, main_columns
+from jupyter_stack.views.tables import Table, leading_table
 
 _PROSE, _TABLE = 80, 100
 _MOST_ROWS, _LARGEST_MATRIX = 20, 6
@@ -15,13 +15,9 @@ def text_of(summary: Summary) -> str:
     verdict = _wrapped(str(summary.verdict))
     if summary.keep_best:
         verdict += f"\nTo keep only the best learner:\n  {visible(summary.keep_best)}"
-    rows = summary.leading(_MOST_ROWS)
-    table = _table(Table(main_columns(summary), rows))
-    if hidden := len(summary.rows) - len(rows):
-        table += f"\n... and {counted(hidden, 'more learner')}, in `.leaderboard`"
     blocks = [
         verdict,
-        table,
+        _table(leading_table(summary, _MOST_ROWS)),
         _correlations(summary.correlations),
         _wrapped(f"{summary.setting} {summary.effort}"),
         "\n".join(_wrapped(f"Note: {note}", indent="  ") for note in summary.notes),
@@ -49,7 +45,8 @@ def _table(table: Table) -> str:
     while len(columns) > 1 and sum(sizes) > _TABLE - 16:  # the last columns matter least
         del columns[-1], sizes[-1]
     names = distinct_labels((row.name for row in table.rows), min(32, max(16, _TABLE - 5 - sum(sizes))))
-    return _aligned([["learner", *names], *columns])
+    rest = f"\nand {counted(table.hidden, 'more learner')}" if table.hidden else ""
+    return _aligned([["learner", *names], *columns]) + rest
 
 
 def _correlations(correlations: Correlations) -> str:

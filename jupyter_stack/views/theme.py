@@ -10,7 +10,7 @@ Spec = dict[str, Any]
 BLUE, ORANGE, GREY, INK, PALE = "#0072b2", "#d55e00", "#8a8f98", "#24292f", "#e8eaed"
 SERIES = (ORANGE, BLUE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 DASHES = ([1, 0], [5, 2], [2, 2], [8, 2, 2, 2], [10, 4], [1, 3])
-LIGHT_TO_DARK = ("#deebf7", "#6baed6", "#08306b")
+LIGHT_TO_DARK = ("#e7f0fa", "#6baed6", "#08306b")
 
 _CONFIG = {
     # The first is built into vl-convert, so a picture doesn't depend on the machine's fonts.

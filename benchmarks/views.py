@@ -1,0 +1,78 @@
+"""How long the output and a what-if take to draw, and how large the output is, for ten learners.
+
+python benchmarks/views.py
+"""
+
+import json
+import operator
+import os
+import statistics
+import tempfile
+import time
+
+from sklearn.datasets import make_classification
+from sklearn.tree import DecisionTreeClassifier
+
+LEARNERS = 10
+REPEATS = 5
+
+
+def timed(call, *arguments):
+    start = time.perf_counter()
+    value = call(*arguments)
+    return time.perf_counter() - start, value
+
+
+def report(what, value, target, unit):
+    print(f"  {what:<44} {value:8.3f} {unit:<2}  target: under {target} {unit}  {'ok' if value < target else 'MISSED'}")
+
+
+def measure(rows):
+    from jupyter_stack import Stack
+    from jupyter_stack.views.dashboard import Dashboard
+    from jupyter_stack.views.output import bundle
+    from jupyter_stack.views.summary import summarize
+
+    X, y = make_classification(rows, 12, n_informative=8, random_state=0)
+    stack = Stack(X, y)
+    scoring, draws, sizes = [], [], []
+    # The learners are new each time, so that no score or picture is remembered from the time before.
+    for repeat in range(REPEATS):
+        seeds = range(repeat * LEARNERS, (repeat + 1) * LEARNERS)
+        stack.add(tree=[DecisionTreeClassifier(max_depth=5, max_features=3, random_state=seed) for seed in seeds])
+        scoring.append(timed(summarize, stack._result)[0])
+        seconds, output = timed(bundle, stack._result, "stack", (), True)
+        draws.append(seconds)
+        sizes.append(len(json.dumps(output)))
+    print(f"{rows:,} rows (medians of {REPEATS})")
+    report("drawing the output", statistics.median(draws), 0.3, "s")
+    report("the same, with every score that it shows", statistics.median(map(operator.add, scoring, draws)), 0.3, "s")
+    report("the largest stored output", max(sizes) / 1000, 200, "KB")
+
+    controls = Dashboard(stack._result, "stack").controls
+    changes = {
+        "leaving a learner out": [(switch, False) for switch in list(controls.switches.values())[:REPEATS]],
+        "another metric": [(controls.metric, name) for name in ("logloss", "brier", "aucpr", "accuracy", "f1")],
+        "another threshold": [(controls.threshold, value) for value in (0.2, 0.3, 0.4, 0.6, 0.7)],
+        "another metalearner": [(controls.meta, name) for name in ("convex", "greedy", "average", "best", "glm")],
+    }
+    for what, settings in changes.items():
+        times = []
+        for control, value in settings:
+            times.append(timed(setattr, control, "value", value)[0])
+            controls.reset()
+        report(f"what-if: {what}", statistics.median(times), 0.5, "s")
+
+
+def main():
+    from jupyter_stack.views.output import warm_up
+
+    warm_up()
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["JUPYTER_STACK_CACHE"] = cache
+        for rows in (1_000, 100_000):
+            measure(rows)
+
+
+if __name__ == "__main__":
+    main()
