@@ -206,7 +206,8 @@ class Notebook:
             arg=index,
             polling=200,
         )
-        return self.page.locator(f'.jp-NotebookPanel:visible .jp-Cell[data-windowed-list-index="{index}"]')
+        panel = self.page.evaluate(f"{_PANEL}.id")
+        return self.page.locator(f'[id="{panel}"] .jp-Cell[data-windowed-list-index="{index}"]')
 
     def output(self, index):
         return self.cell(index).locator(".jp-OutputArea-output")

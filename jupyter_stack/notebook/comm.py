@@ -42,7 +42,7 @@ class Link:
 
     def __init__(self, shell: Any, comm: Any) -> None:
         self.shell, self._comm = shell, comm
-        self._heard = self._in_cell = False
+        self._heard = False
         self._shown: dict[tuple[str | None, str], _Shown] = {}  # by cell and stack, oldest first
         self._dashboards: dict[str, tuple[Result, Any]] = {}  # by result id, least recently seen first
         self._state: Message | None = None
@@ -92,7 +92,6 @@ class Link:
             dashboard.close()
 
     def _before_cell(self, info: Any) -> None:
-        self._in_cell = True
         if self._heard and ("jupyter_stack.sessions" in sys.modules or re.search(r"%stack\b", info.raw_cell or "")):
             from jupyter_stack.engine.runtime import shared_runtime
 
@@ -100,24 +99,22 @@ class Link:
                 watchers.append(self._progress)
 
     def _after_cell(self, result: object) -> None:
-        self._in_cell = False
-        if self._progress_sent is not None:
-            self._progress_sent = None
-            self._send("progress", progress=None)
+        self._end_progress()
         if self._heard:
             self._publish()
 
     def _progress(self, progress: "Progress") -> None:
         learners = [{"name": name, "done": done, "total": total} for name, (done, total) in progress.learners.items()]
-        finished = all(done == total for done, total in progress.learners.values())
-        if not self._in_cell or (finished and self._progress_sent is None):
-            return
-        if finished:  # the cell may go on for long with other things
-            self._progress_sent = None
-            self._send("progress", progress=None)
+        if all(done == total for done, total in progress.learners.values()):
+            self._end_progress()  # the cell may go on for long with other things
         elif self._progress_sent is None or time.monotonic() - self._progress_sent >= _EVERY:
             self._progress_sent = time.monotonic()
             self._send("progress", progress={"learners": learners, "secondsLeft": progress.seconds_left})
+
+    def _end_progress(self) -> None:
+        if self._progress_sent is not None:
+            self._progress_sent = None
+            self._send("progress", progress=None)
 
     def _receive(self, message: Message) -> None:
         request = message["content"]["data"]
@@ -183,7 +180,7 @@ def register(shell: Any) -> None:
         _link = Link(shell, comm)
 
 
-def tag(stack: "Stack", notes: Sequence[str] = ()) -> Message:
+def tag(stack: "Stack", notes: Sequence[str]) -> Message:
     """The part of an output by which the extension asks for its dashboard. `notes` are shown above that."""
     from jupyter_stack.data.digest import digest
 
@@ -191,7 +188,8 @@ def tag(stack: "Stack", notes: Sequence[str] = ()) -> Message:
         return {}
     result = stack._result
     tables = [result.leaderboard(), result.weights(), *([result.table_of(result.audit)] if result.audit else [])]
+    settings = (result.problem.validation, result.ladder.meta.name, dict(result.thresholds))
     # Not random, so that running a notebook again doesn't change its file.
-    key = digest(stack._name, result.problem.data.digest, result.problem.validation, [one.to_csv() for one in tables])
+    key = digest(stack._name, result.problem.data.digest, settings, [one.to_csv() for one in tables])
     _link.keep(_Shown(key, stack._name, result))
     return {MIME_TYPE: {"version": VERSION, "result": key, "notes": list(notes)}}

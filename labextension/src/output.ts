@@ -7,6 +7,10 @@ import { MIME_TYPE, Tag, tagOf } from './protocol';
 const WIDGET_VIEW = 'application/vnd.jupyter.widget-view+json';
 /** Milliseconds in view before an output asks for its dashboard: one that is scrolled past shouldn't. */
 const DWELL = 250;
+/** Milliseconds without a change after which a dashboard counts as drawn. */
+const QUIET = 60;
+const DRAWING = 'jp-mod-drawing';
+const EXPECTING = 'jp-mod-expecting';
 
 /** A `%%stack` output: the stored report, with the dashboard in its place for as long as the kernel has one. */
 export class StackOutput extends Panel implements IRenderMime.IRenderer {
@@ -33,7 +37,6 @@ export class StackOutput extends Panel implements IRenderMime.IRenderer {
   ) {
     super();
     this.addClass('jp-StackOutput');
-    this.node.dataset.state = 'static';
     for (const event of ['pointerdown', 'focusin']) {
       this.node.addEventListener(event, () => (_link.touched = this._tag?.result ?? null), { capture: true });
     }
@@ -42,11 +45,14 @@ export class StackOutput extends Panel implements IRenderMime.IRenderer {
   }
 
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
-    this._showReport();
+    this._dashboard?.dispose();
     this._report?.dispose();
-    this._report = null;
+    this._dashboard = this._report = null;
     this._tag = tagOf(model.data);
     this._asked = false;
+    this.node.dataset.state = 'static';
+    this.node.style.minHeight = '';
+    this.toggleClass(EXPECTING, this._canGoLive);
     const rest = Object.fromEntries(Object.entries(model.data).filter(([type]) => type !== MIME_TYPE));
     const type = this._renderers.preferredMimeType(rest, model.trusted ? 'any' : 'ensure');
     if (type) {
@@ -61,17 +67,21 @@ export class StackOutput extends Panel implements IRenderMime.IRenderer {
     window.clearTimeout(this._dwelling);
     this._watcher.disconnect();
     this._inView = false;
-    this._dashboard?.dispose();
     super.dispose();
   }
 
+  private get _canGoLive(): boolean {
+    const isKept = this._tag && this._link.session?.results.includes(this._tag.result);
+    return !!isKept && !!this._renderers.getFactory(WIDGET_VIEW);
+  }
+
   private _follow(): void {
-    const [tag, session] = [this._tag, this._link.session];
-    const model = tag ? session?.dashboards[tag.result] : undefined;
+    const tag = this._tag;
+    const model = tag ? this._link.session?.dashboards[tag.result] : undefined;
     if (this._dashboard && this._dashboard.model !== model) {
       this._showReport();
     }
-    if (!tag || !session?.results.includes(tag.result) || !this._renderers.getFactory(WIDGET_VIEW)) {
+    if (!tag || !this._canGoLive) {
       this._asked = false;
     } else if (this._inView) {
       // Even if it has a dashboard: the kernel closes those that have gone longest unseen.
@@ -80,37 +90,54 @@ export class StackOutput extends Panel implements IRenderMime.IRenderer {
         this._link.askForDashboard(tag.result, () => this._inView);
       }
       if (model && !this._dashboard) {
-        this._dashboard = new Dashboard(model, tag.notes, this._renderers, (drawn) => this._showDashboard(drawn));
+        this._draw(model, tag.notes);
       }
     }
   }
 
-  private _showDashboard(dashboard: Dashboard): void {
-    // It fills in over several frames, and the cells below must not move up meanwhile.
-    this.node.style.minHeight = `${this.node.getBoundingClientRect().height}px`;
-    this._report?.hide();
+  private _draw(model: string, notes: string[]): void {
+    const dashboard = (this._dashboard = new Dashboard(model, notes, this._renderers, () => {
+      this._swap('live', () => {
+        this._report?.hide();
+        dashboard.removeClass(DRAWING);
+      });
+    }));
+    dashboard.addClass(DRAWING);
     this.addWidget(dashboard);
-    this.node.dataset.state = 'live';
   }
 
   private _showReport(): void {
-    this._dashboard?.dispose();
-    this._dashboard = null;
-    this._report?.show();
-    this.node.style.minHeight = '';
-    this.node.dataset.state = 'static';
+    this._swap('static', () => {
+      this._dashboard?.dispose();
+      this._dashboard = null;
+      this._report?.show();
+    });
+  }
+
+  /** Without a jump: the output doesn't shrink, and if it starts above the view, it grows upwards. */
+  private _swap(state: 'live' | 'static', change: () => void): void {
+    const before = this.node.getBoundingClientRect();
+    this.node.style.minHeight = `${before.height}px`;
+    this.removeClass(EXPECTING);
+    change();
+    this.node.dataset.state = state;
+    const scroller = this.node.closest('.jp-WindowedPanel-outer');
+    if (scroller && before.height > 0 && before.top < scroller.getBoundingClientRect().top) {
+      scroller.scrollTop += this.node.getBoundingClientRect().bottom - before.bottom;
+    }
   }
 }
 
-/** A widget, drawn off the page by the notebook's own renderer, which may find no model and say so. */
+/** A widget, drawn out of sight by the notebook's own renderer, which may find no model and say so. */
 class Dashboard extends Panel {
   private readonly _watcher: MutationObserver;
+  private _settling = 0;
 
   constructor(
     readonly model: string,
     notes: string[],
     renderers: IRenderMimeRegistry,
-    onDrawn: (dashboard: Dashboard) => void,
+    onDrawn: () => void,
   ) {
     super();
     this.addClass('jp-StackOutput-dashboard');
@@ -124,10 +151,13 @@ class Dashboard extends Panel {
     this.addWidget(view);
     // After a reload, `renderModel` returns at once, and draws later when the kernel's widgets are restored.
     this._watcher = new MutationObserver(() => {
-      if (view.node.querySelector('.jupyter-widgets')) {
-        this._watcher.disconnect();
-        onDrawn(this);
-      }
+      window.clearTimeout(this._settling);
+      this._settling = window.setTimeout(() => {
+        if (view.node.querySelector('.jupyter-widgets .jupyter-widgets')) {
+          this._watcher.disconnect();
+          onDrawn();
+        }
+      }, QUIET);
     });
     this._watcher.observe(view.node, { childList: true, subtree: true });
     const data = { [WIDGET_VIEW]: { model_id: model, version_major: 2, version_minor: 0 } };
@@ -137,6 +167,7 @@ class Dashboard extends Panel {
   }
 
   override dispose(): void {
+    window.clearTimeout(this._settling);
     this._watcher.disconnect();
     super.dispose();
   }

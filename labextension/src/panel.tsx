@@ -199,8 +199,8 @@ function SummaryView({ summary, goTo }: { summary: Summary; goTo: (learner: Lear
 
 function CacheView({ cache: { folder, entries, size, limit } }: { cache: Cache }) {
   return (
-    <p className="jp-StackPanel-cache" title={folder}>
-      Cache: {size} of {limit}, {entries.toLocaleString()} {entries === 1 ? 'entry' : 'entries'}
+    <p className="jp-StackPanel-cache" title={`${folder} (entries: ${entries.toLocaleString()})`}>
+      Cache: {size} of {limit}
     </p>
   );
 }
