@@ -7,7 +7,9 @@ from typing import Any
 
 from jupyter_stack.data.dataset import Source
 from jupyter_stack.engine.runtime import Runtime, shared_runtime
+from jupyter_stack.engine.work import Work
 from jupyter_stack.errors import StackError, unknown
+from jupyter_stack.fitting.auto import choose, without_auto
 from jupyter_stack.fitting.declaration import Declaration, Entry
 from jupyter_stack.stack import Stack
 
@@ -28,6 +30,8 @@ class Change:
     options: Mapping[str, Any] = field(default_factory=dict)
     entries: tuple[Entry, ...] = ()
     dropped: tuple[str, ...] = ()
+    auto: bool = False
+    time_limit: float | None = None
 
 
 @dataclass(frozen=True)
@@ -103,12 +107,17 @@ class Session(Mapping[str, Stack]):
                     options.setdefault(option, None)
         gone = [one for one in change.dropped if one in declaration.names or (owner, one) not in history.dropped]
         declaration = declaration.without(gone).with_options(options).with_entries(change.entries)
+        memory, work = {} if stack is None else stack._memory, None
+        if change.auto:
+            declaration, work = without_auto(declaration), Work(self.runtime, declaration.options, {}, dict(memory))
+            change = replace(change, entries=tuple(choose(declaration, work, change.time_limit)))
+            declaration = declaration.with_entries(change.entries)
         history = _recorded(history, owner, cell.run, change, declaration)
         declaration = replace(declaration, entries=_in_cell_order(declaration.entries, history))
         if stack is None or afresh:
-            stack = Stack._of(declaration, self.runtime, stack._memory if stack else {})
+            stack = Stack._of(declaration, self.runtime, memory, work)
         else:
-            stack._become(declaration)
+            stack._become(declaration, work)
         self._stacks[name], self._histories[name], stack._name = stack, history, name
         return stack
 

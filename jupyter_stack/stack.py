@@ -17,6 +17,7 @@ from jupyter_stack.ensemble.scores import ENSEMBLE, Scores
 from jupyter_stack.ensemble.verdict import Verdict
 from jupyter_stack.errors import StackError
 from jupyter_stack.fitting.audit import audit
+from jupyter_stack.fitting.auto import choose, without_auto
 from jupyter_stack.fitting.declaration import Declaration, Entry, check_name, declare_entries
 from jupyter_stack.fitting.levels import rows_digest
 from jupyter_stack.fitting.notes import notes_on
@@ -40,23 +41,23 @@ class Stack:
     """
 
     def __init__(self, data: Any, y: Any = None, **options: Any) -> None:
-        self._start(Declaration(Source.read(data, y)).with_options(options), shared_runtime())
+        self._start(shared_runtime(), {})._become(Declaration(Source.read(data, y)).with_options(options))
 
     @classmethod
-    def _of(cls, declaration: Declaration, runtime: Runtime, known: Memory) -> Self:
+    def _of(cls, declaration: Declaration, runtime: Runtime, known: Memory, after: Work | None = None) -> Self:
         stack = cls.__new__(cls)
-        stack._start(declaration, runtime, known)
+        stack._start(runtime, known)._become(declaration, after)
         return stack
 
-    def _start(self, declaration: Declaration, runtime: Runtime, known: Memory | None = None) -> None:
-        self._runtime, self._memory, self._name = runtime, known or {}, "stack"
-        self._become(declaration)
+    def _start(self, runtime: Runtime, known: Memory) -> Self:
+        self._runtime, self._memory, self._name = runtime, known, "stack"
+        return self
 
-    def _become(self, declaration: Declaration) -> Self:
+    def _become(self, declaration: Declaration, after: Work | None = None) -> Self:
         """Run a declaration. Nothing is assigned until it has succeeded, so a failure changes nothing."""
         result = None
         if declaration.entries:
-            result = run(declaration, self._runtime, self._memory)
+            result = run(declaration, self._runtime, self._memory | (after.kept if after else {}), after)
             work = result.work
         else:
             work = Work(self._runtime, declaration.options, self._memory)
@@ -100,6 +101,18 @@ class Stack:
             raise StackError("learners need names: `add(forest=...)`, or `add({'forest': ...})`.")
         entries = declare_entries({**(learners or {}), **named}, level, use)
         return self._become(self._declaration.with_entries(entries))
+
+    def auto(self, time_limit: float | None = None) -> Self:
+        """Add a portfolio of ordinary estimators that suits the data, in place of any that `auto` added before.
+
+        Parameters
+        ----------
+        time_limit : float, optional
+            Go down a longer list for this many seconds, the refit included.
+        """
+        declaration = without_auto(self._declaration)
+        work = Work(self._runtime, declaration.options, {}, dict(self._memory))
+        return self._become(declaration.with_entries(choose(declaration, work, time_limit)), work)
 
     def add_predictions(self, name: str, holdout: Any) -> Self:
         """Add a member from holdout predictions made elsewhere, in the rows and order of `level_one`."""

@@ -52,7 +52,8 @@ class Column:
     def numbers(self) -> Array:
         """The column as numbers, with NaN for gaps: local days since 1970 for dates, seconds for durations."""
         if self.kind == "date":
-            return np.asarray((self.dates().tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1))
+            local = np.array(self.dates().tz_localize(None), "datetime64[us]")
+            return np.asarray((local - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
         if self.kind == "duration":
             return np.asarray(self.values / np.timedelta64(1, "s"))
         if self.levels is None:

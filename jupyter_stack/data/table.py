@@ -84,7 +84,7 @@ class Table:
         """The rows in the kind of container that the user gave."""
         if self.matrix is not None:
             dense = [sparse.csr_matrix(column.numbers()[:, None]) for column in self.columns]
-            return sparse.hstack([*dense, self.matrix], format="csr") if dense else self.matrix
+            return sparse.hstack([*dense, self.matrix], format="csr") if dense else self.matrix.copy()
         frame = pd.DataFrame({place: column.series() for place, column in enumerate(self.columns)})
         frame.columns, frame.index = pd.Index(self.names), self.index
         if self.form == "array":

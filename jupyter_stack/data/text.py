@@ -72,7 +72,8 @@ class Levels:
         return np.array([*parsed, np.nan])
 
     def are_quantities(self) -> bool:
-        return self.numbers is not None and not any(map(_CODE.fullmatch, self.keys))
+        numbers = self.numbers
+        return numbers is not None and not np.isnan(numbers).all() and not any(map(_CODE.fullmatch, self.keys))
 
     @cached_property
     def dates(self) -> Any:

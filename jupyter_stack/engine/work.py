@@ -40,11 +40,11 @@ class Work:
         self.store = runtime.store if runtime.cached else None
         self.kept: Memory = {} if kept is None else kept
         self._known = known
-        self._fits: dict[str, tuple[str, bool]] = {}  # the learner's name, and whether it was fitted
+        self.counts: dict[str, tuple[str, bool]] = {}  # for each fit, its learner's name and whether it ran
         self._room: int | None = None
 
     def last_run(self, name: str | None = None) -> LastRun:
-        fitted = [was_fitted for owner, was_fitted in self._fits.values() if name in (None, owner)]
+        fitted = [was_fitted for owner, was_fitted in self.counts.values() if name in (None, owner)]
         return LastRun(sum(fitted), len(fitted) - sum(fitted))
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -96,8 +96,8 @@ class Work:
             self.kept[job.fit.key] = replace(outcome, output=None)
         if job.ask is not None:
             self.kept[job.key] = replace(outcome, model=None)
-        if not job.fit.is_meta and (outcome.fitted or job.fit.key not in self._fits):
-            self._fits[job.fit.key] = (job.fit.name, outcome.fitted)
+        if not job.fit.is_meta and (outcome.fitted or job.fit.key not in self.counts):
+            self.counts[job.fit.key] = (job.fit.name, outcome.fitted)
 
     def _perform(self, jobs: list[Job], failures: dict[str, tuple[Job, Failure]]) -> None:
         agenda = Agenda(jobs, self.cores)

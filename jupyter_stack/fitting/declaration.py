@@ -32,6 +32,7 @@ class Entry:
     level: int = 1
     use: tuple[Hashable, ...] | None = None
     line: int | None = None  # in its cell
+    code: str | None = None  # if `auto` chose it, the expression that builds it
     holdout: Array | None = None
     made_for: str | None = None  # a digest of the rows that `holdout` belongs to
 

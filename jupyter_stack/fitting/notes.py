@@ -30,7 +30,8 @@ def notes_on(result: Result) -> list[str]:
         if result.problem.data.weights is not None and (note := weight_note(learner.estimator)):
             notes.append(f"{who} {note}")
         for warning in warnings_of(result, name):
-            warned.setdefault(warning, []).append(name)
+            if not (member.entry.code and warning.startswith("ConvergenceWarning")):  # `auto` stops them on purpose
+                warned.setdefault(warning, []).append(name)
     for warning, names in warned.items():
         notes.append(f"{listing(names)} warned: {warning if len(warning) <= 240 else warning[:237] + '...'}")
     stacked = len(ladder.wiring.levels) > 2

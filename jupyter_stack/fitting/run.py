@@ -36,10 +36,14 @@ def problem_of(declaration: Declaration, work: Work) -> Problem:
     return work.remember(key, lambda: resolve(declaration.source, options, task))
 
 
-def run(declaration: Declaration, runtime: Runtime, known: Memory | None = None) -> Result:
-    """Fit what the declaration needs and neither `known`, an earlier result's memory, nor the cache has."""
+def run(declaration: Declaration, runtime: Runtime, known: Memory | None = None, after: Work | None = None) -> Result:
+    """Fit what the declaration needs and neither `known`, an earlier result's memory, nor the cache has.
+
+    `after` is earlier work of the same call, whose counts go on.
+    """
     options = declaration.options
     work = Work(runtime, options, known or {})
+    work.counts = after.counts if after else {}
     problem = problem_of(declaration, work)
     data, test = problem.data, problem.test
     metric = choose_metric(options.metric, data)

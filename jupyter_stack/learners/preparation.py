@@ -83,15 +83,16 @@ class Preparation:
         columns = [values for encoder in self.encoders for values in self._encode(encoder, table)]
         if table.matrix is not None:
             dense = [sparse.csr_matrix(np.column_stack(columns))] if columns else []
-            matrix = sparse.hstack([*dense, table.matrix], format="csr") if dense else table.matrix
+            matrix = sparse.hstack([*dense, table.matrix], format="csr") if dense else table.matrix.copy()
             return matrix if self.needs.takes_sparse else _densified(matrix)
         if not columns:
             raise StackError("none of its columns has a value in these training rows.")
         if not all(isinstance(values, np.ndarray) and values.dtype != object for values in columns):
             return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(list(self.names), axis=1)
+        dtype = float if all(values.dtype == bool for values in columns) else None  # not all can subtract booleans
         if table.form == "array":
-            return np.column_stack(columns)
-        return pd.DataFrame(np.stack(columns).T, columns=list(self.names), copy=False)
+            return np.stack(columns, axis=1, dtype=dtype)
+        return pd.DataFrame(np.stack(columns, dtype=dtype).T, columns=list(self.names), copy=False)
 
     def _encode(self, encoder: Number | Category, table: Table) -> list[Any]:
         if isinstance(encoder, Number):

@@ -72,6 +72,11 @@ class Call:
             raise StackError("`%stack set` needs options, as in `%stack set --meta greedy`.")
         self._apply(self._name(header), header, Change(options=options))
 
+    def do_auto(self, header: Header, *data: str) -> None:
+        options = {key: value for key, value in header.options.items() if key in OPTIONS}
+        change = Change(self._source(header), options, auto=True, time_limit=header.options.get("time_limit"))
+        self._apply(self._name(header), header, change)
+
     def do_drop(self, header: Header, *names: str) -> None:
         if not names:
             raise StackError("`%stack drop` needs the names of learners.")

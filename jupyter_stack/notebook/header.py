@@ -23,6 +23,11 @@ class Command:
 COMMANDS = {
     "show": Command("", "Show the stack's report. This is the default."),
     "explore": Command("", "Show the dashboard."),
+    "auto": Command(
+        "[DATA] OPTIONS",
+        "Add learners that suit the data; with --time-limit SECONDS, as many as fit in it.",
+        OPTIONS | {"time_limit": Option("SECONDS", "value", "Go down a longer list of learners for this long.")},
+    ),
     "set": Command("OPTIONS", "Change options, as on a %%stack line.", OPTIONS),
     "drop": Command("NAME...", "Remove learners."),
     "audit": Command("[--folds K]", "Score the whole stack by nested cross-validation.", {"folds": OPTIONS["folds"]}),
