@@ -147,11 +147,12 @@ def test_a_learners_page_has_its_parameters_and_warnings(stack, explore):
     assert "3 fits in" in text
 
 
-def test_a_page_on_a_learner_that_is_left_out_says_so(stack, explore):
+def test_a_learner_that_is_left_out_can_be_paired_with_another_but_not_with_the_ensemble(stack, explore):
     dashboard = explore(stack)
     choice(dashboard, "Pair", "Up").value = "tree"
-    assert "tree" in shown(dashboard, "Pair").img["alt"]
     dashboard.controls.switches["tree"].value = False
+    assert "tree" in shown(dashboard, "Pair").img["alt"]
+    choice(dashboard, "Pair", "Across").value = "ensemble"
     assert "'tree' is left out" in words(shown(dashboard, "Pair"))
 
 

@@ -134,6 +134,13 @@ def test_the_cells_notes_are_shown_and_a_terminal_gets_no_html(stack):
     assert list(bundle(stack._result, "stack", [], rich=False)) == ["text/plain"]
 
 
+def test_a_warning_of_several_lines_reads_as_one_note(stack):
+    stack.add(hasty=LogisticRegression(max_iter=2))
+    for text in (words(output_of(stack)), repr(stack)):
+        assert "failed to converge" in " ".join(text.split())
+        assert r"\n" not in text
+
+
 def test_when_stacking_has_not_paid_the_suggested_line_keeps_only_the_best(shell, credit):
     shell.user_ns |= {"credit": credit, "models": {"good": learners()["linear"], "no use": DummyClassifier()}}
     shell.run("%%stack credit --target Status --folds 3 --name mine\nm = models")
@@ -334,7 +341,10 @@ def test_similar_learners_are_together_and_shades_tell_95_from_99(credit):
     stack = Stack(credit, target="Status", folds=3).add(a1=linear[0], b1=bayes[0], a2=linear[1], b2=bayes[1])
     assert "".join(name[0] for name in summarize(stack._result).correlations.names) in ("aabb", "bbaa")
     scale = chart_of(stack._result, "correlations").spec["layer"][0]["encoding"]["fill"]["scale"]
-    shades = [scale["range"][place] for place in np.searchsorted(scale["domain"], [0.95, 0.99], side="right")]
+    shades = [scale["range"][scale["domain"].index(band)] for band in ("0.95 to 0.98", "0.99 to 1")]
+    for cell in data_of(stack, "correlations").itertuples():
+        low, high = map(float, cell.band.split(" to "))
+        assert low <= cell.correlation <= high
     lighter, darker = (Image.new("RGB", (1, 1), shade).convert("L").getpixel((0, 0)) for shade in shades)
     assert lighter - darker > 50
 

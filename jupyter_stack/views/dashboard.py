@@ -56,9 +56,10 @@ class Dashboard:
             show(self._status, part("aside", "Working..."))
             try:
                 self.result = what_if.tried_on(self._original, self.result)
-            except StackError as error:
+            except Exception as error:  # no cell is running to show it
                 self.line = ""
-                show(self._status, part("what_if", [], f"{error} The last result that worked is on show.", ""))
+                why = error if isinstance(error, StackError) else f"{type(error).__name__}: {error}."
+                show(self._status, part("what_if", [], f"{why} The last result that worked is on show.", ""))
                 return
             lines = what_if.lines(self._name)
             self.line = "\n".join(lines)

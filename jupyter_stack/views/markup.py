@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from jupyter_stack.errors import counted
 from jupyter_stack.views.drawing import draw
-from jupyter_stack.views.names import distinct_labels, visible
+from jupyter_stack.views.names import distinct_labels, flowed, visible
 
 
 def _shown(value: Any) -> Any:
@@ -17,9 +17,9 @@ def _shown(value: Any) -> Any:
 
 def _with_code(text: str) -> Markup:
     """Notes mark what to type with backticks."""
-    pieces = visible(text).split("`")
+    pieces = flowed(text).split("`")
     if len(pieces) % 2 == 0:
-        return Markup.escape(visible(text))
+        return Markup.escape(flowed(text))
     return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(pieces))
 
 

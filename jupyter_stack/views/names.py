@@ -14,6 +14,11 @@ def visible(text: object) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def flowed(prose: str) -> str:
+    """A message on one line. Libraries break theirs wherever they like."""
+    return visible(" ".join(prose.split()))
+
+
 def shortened(text: object, most: int) -> str:
     """Cut in the middle, because the members of a family differ at the end."""
     text = visible(text)

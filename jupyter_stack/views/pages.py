@@ -115,7 +115,9 @@ def _pair(kit: Kit, original: Result, redraw: Redraw) -> Page:
     ]
 
     def content(result: Result, summary: Summary) -> list[Markup]:
-        return [part("pictures", [chart_of(result, "pair", learners=[_present(result, one.value) for one in sides])])]
+        chosen = [one.value for one in sides]
+        source = result if ENSEMBLE in chosen else original  # a learner's predictions are the same in any what-if
+        return [part("pictures", [chart_of(source, "pair", learners=[_present(source, name) for name in chosen])])]
 
     return Page("Pair", sides, content)
 

@@ -1,7 +1,9 @@
 """The charts that compare learners, as Vega-Lite. `most` keeps a chart to the leading learners."""
 
 import math
+from bisect import bisect
 from collections.abc import Sequence
+from itertools import pairwise
 
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.views.names import distinct_labels, shortened
@@ -29,6 +31,7 @@ _FOLD_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle
 _KEYS = {"holdout": "● holdout", "test": "◊ test", "audit": "∆ audit"}
 # Stacked learners mostly correlate above 0.9, so the steps get finer towards 1.
 _STEPS = (0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+_BANDS = ["below 0", *(f"{low} to {high}" for low, high in pairwise((*_STEPS, 1)))]
 _SHADES = ("#fdd9b5", "#e7f0fa", "#d6e6f5", "#bdd7ee", "#9ecae1", "#6baed6", "#2b7bba", "#08519c", "#08265a")
 _MOST_NUMBERED = 14
 
@@ -165,6 +168,7 @@ def correlations(summary: Summary, matrix: Correlations, most: int | None = None
             "learner": labels[down],
             "other": labels[across],
             "correlation": (value := matrix.values[places[down]][places[across]]),
+            "band": MISSING if math.isnan(value) else _BANDS[bisect(_STEPS, value)],
             "text": _correlation_text(value),
             "ink": "white" if value >= 0.95 else INK,
         }
@@ -174,13 +178,9 @@ def correlations(summary: Summary, matrix: Correlations, most: int | None = None
     columns, size = labels[: len(labels) - below], 11 if numbered else 9
     level = max(map(len, columns)) * 6 <= step
     slant = {"labelAngle": 0 if level else -40 if numbered else -90, "labelFontSize": size}
-    legend = {"type": "symbol", "symbolType": "square", "symbolStrokeWidth": 0, "format": ".2~f"}
-    shade = quantity(
-        "correlation",
-        scale={"type": "threshold", "domain": list(_STEPS), "range": list(_SHADES)},
-        legend=None if numbered else legend,
-        condition={"test": "!isValid(datum.correlation)", "value": PALE},
-    )
+    scale = {"domain": [*_BANDS[::-1], MISSING], "range": [*_SHADES[::-1], PALE]}
+    legend = {"symbolType": "square", "symbolStrokeWidth": 0, "values": _BANDS[::-1]}
+    shade = category("band", (), scale=scale, legend=None if numbered else legend)
     what = "errors" if matrix.residual else "predictions"
     view = {
         "title": titled(
@@ -194,7 +194,7 @@ def correlations(summary: Summary, matrix: Correlations, most: int | None = None
             "y": category("learner", labels[below:], axis={"labelFontSize": size}),
         },
         "layer": [
-            layer("rect", {"fill": shade}, stroke="white", strokeWidth=1, invalid=None),
+            layer("rect", {"fill": shade}, stroke="white", strokeWidth=1),
             *[layer("text", {"text": {"field": "text"}, "color": given("ink")})] * numbered,
         ],
     }

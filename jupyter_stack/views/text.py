@@ -3,7 +3,7 @@
 import textwrap
 
 from jupyter_stack.errors import counted
-from jupyter_stack.views.names import distinct_labels, visible
+from jupyter_stack.views.names import distinct_labels, flowed, visible
 from jupyter_stack.views.summary import Correlations, Summary
 from jupyter_stack.views.tables import Table, leading_table
 
@@ -26,7 +26,7 @@ def text_of(summary: Summary) -> str:
 
 
 def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(visible(text), _PROSE, subsequent_indent=indent, break_on_hyphens=False)
+    return textwrap.fill(flowed(text), _PROSE, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def _aligned(columns: list[list[str]]) -> str:
