@@ -79,7 +79,7 @@ class Link:
             "stacks": [],
             "cache": None,
         }
-        # Until the user's own code has imported NumPy and the rest, they may still want to configure them.
+        # Until the user's own code has imported the numerical libraries, they may still want to configure them.
         if "jupyter_stack.sessions" in sys.modules:
             from jupyter_stack.notebook.panel import snapshot
 
