@@ -12,6 +12,7 @@ from imblearn.pipeline import make_pipeline as make_resampling_pipeline
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn import ensemble, linear_model, preprocessing
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
 from sklearn.datasets import load_diabetes
@@ -78,6 +79,7 @@ def classifiers():
 
 
 def regressors():
+    ranks = preprocessing.QuantileTransformer(n_quantiles=60)
     ordinal = preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
     return {
         "ridge": GridSearchCV(make_pipeline(VarianceThreshold(), Ridge()), {"ridge__alpha": [1]}, cv=2),
@@ -85,6 +87,8 @@ def regressors():
         "logged": TransformedTargetRegressor(scaled(SVR()), func=np.log, inverse_func=np.exp),
         "ordinal": by_columns(DecisionTreeRegressor(max_depth=5), ordinal),
         "target": by_columns(Ridge(), preprocessing.TargetEncoder(target_type="continuous")),
+        "splines": make_pipeline(ranks, preprocessing.SplineTransformer(include_bias=False), Ridge()),
+        "normal": make_pipeline(clone(ranks).set_params(output_distribution="normal"), Ridge()),
         "vote": ensemble.VotingRegressor([("a", ensemble.RandomForestRegressor(4)), ("b", Ridge())], weights=[1, 3]),
         "boosting": ensemble.GradientBoostingRegressor(n_estimators=5),
         "histogram": ensemble.HistGradientBoostingRegressor(

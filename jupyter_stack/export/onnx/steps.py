@@ -12,6 +12,7 @@ from scipy import sparse
 
 from jupyter_stack.data.text import Array, as_number, level_key
 from jupyter_stack.export.onnx.borrowed import borrowed
+from jupyter_stack.export.onnx.curves import quantiles, splines
 from jupyter_stack.export.onnx.graph import INT64, Graph, Tensor, Unconvertible, Wire, wires_of
 
 _MOST_TABLE_CELLS = 20_000_000
@@ -204,6 +205,8 @@ _STEPS: dict[str, Callable[[Graph, Any, list[Wire]], list[Wire]]] = {
     "FeatureUnion": _union,
     "FunctionTransformer": _function,
     "SimpleImputer": _imputer,
+    "SplineTransformer": splines,
+    "QuantileTransformer": quantiles,
     "MinMaxScaler": _to_range,
     "PolynomialFeatures": _polynomial,
     "StandardScaler": _standard,

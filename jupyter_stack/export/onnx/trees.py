@@ -1,7 +1,8 @@
-"""Decision trees of any library as one ONNX node, and the readers of scikit-learn's."""
+"""Decision trees of any library as ONNX nodes, and the readers of scikit-learn's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from onnx import numpy_helper
 from jupyter_stack.data.text import Array
 from jupyter_stack.export.onnx.graph import INT64, ML, Graph, Tensor, Unconvertible, Wire
 from jupyter_stack.export.onnx.steps import transformed, without_names
+
+_GROUP_NODES, _MOST_GROUPS = 2_000, 64
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,16 @@ class Subsets:
 
 
 def summed(graph: Graph, x: Tensor, trees: Sequence[Tree], outputs: int, centred: bool = True) -> Tensor:
-    """The sum of the trees' leaves.
+    """The sum of the trees' leaves, in groups that are small enough to stay in a core's cache."""
+    sizes = np.cumsum([len(tree.left) for tree in trees])
+    size = max(_GROUP_NODES, sizes[-1] // _MOST_GROUPS)
+    groups = groupby(zip(sizes // size, trees, strict=True), lambda pair: pair[0])
+    totals = [_group(graph, x, [tree for _, tree in group], outputs, centred) for _, group in groups]
+    return totals[0] if len(totals) == 1 else graph.op("Sum", *totals)
 
-    The node answers in single precision, so each tree's mean is taken out and added back in double.
-    """
+
+def _group(graph: Graph, x: Tensor, trees: Sequence[Tree], outputs: int, centred: bool) -> Tensor:
+    """The node answers in single precision, so each tree's mean is taken out and added back in double."""
     offset = np.zeros(outputs)
     parts: dict[str, list[Array]] = {}
     for number, tree in enumerate(trees):
