@@ -32,7 +32,7 @@ def empty_cache():
 @contextmanager
 def kernel(setup):
     """A new kernel that has run `setup`. It is a function that runs a cell and returns its seconds."""
-    manager, client = start_new_kernel()
+    manager, client = start_new_kernel(extra_arguments=["--log-level=ERROR"])
 
     def run(code):
         started = time.perf_counter()

@@ -93,7 +93,7 @@ def first_leaderboard(rows):
                 peer[way] = run(f"stacking({way!r}, {ALL})")
         with kernel(setup) as run:
             cold = run(LOAD) + run(CELL)
-            run("%stack cache clear")
+            run("%stack cache clear\nimport time; time.sleep(3)")  # by then the workers are warm
             warm, again = run(CELL), run(CELL)
             floor = run(FLOOR) / joblib.cpu_count()
     way = min(peer, key=peer.get)

@@ -86,7 +86,7 @@ def test_cells_go_on_with_a_stack_made_in_python(ip):
 
 def test_the_header_takes_labels_quotes_variables_and_literal_names(ip):
     ip.run("X = df.drop(columns='y').set_axis(['a b', '$x', 'none', 3, 'e#'], axis=1); y = df.y; cols = ['e#', 3]")
-    ip.run("""%%stack X y --test X y --features 'a b' $x "none" @cols --drop 3 --positive 0  # why\nt = Tree()""")
+    ip.run("""%%stack X y --test X y --features 'a b' $x "none" @cols --drop 3 --positive 0 #!\nt = Tree()""")
     stack = ip.user_ns["stack"]
     assert stack.refit_model("t").feature_names_in_.tolist() == ["a b", "$x", "none", "e#"]
     assert stack.leaderboard.test_auc["t"] == 1

@@ -19,7 +19,7 @@ from jupyter_stack.options import DEFAULT_FOLDS, Options, flag
 
 # The options that `resolve` reads. Changing another keeps the problem.
 DECIDED_BY = (
-    "target", "features", "drop", "weights", "positive", "threshold", "transform", "folds", "assign",
+    "target", "features", "drop", "weights", "positive", "transform", "folds", "assign",
     "fold_column", "groups", "time", "gap", "blend", "test", "seed",
 )  # fmt: skip
 

@@ -115,9 +115,9 @@ def looks_like_classes(column: Column) -> bool:
 def read_target(column: Column, task: str, options: Options) -> Target:
     """The target of the training rows, none of them missing."""
     if task == "regression":
-        _refuse(options, ("positive", "threshold"), "two classes, and this is regression")
+        _refuse(options, "positive", "two classes, and this is regression")
         return Target(column.name, _numbers(column, options.transform), transform=options.transform)
-    _refuse(options, ("transform",), "regression, and this is classification")
+    _refuse(options, "transform", "regression, and this is classification")
     _check_class_count(column)
     target = Target(column.name, *_labels(column))
     if target.n_classes == 1:
@@ -125,7 +125,7 @@ def read_target(column: Column, task: str, options: Options) -> Target:
             f"the target {column.name!r} has one class, {target.labels[0]!r}, so there is nothing to learn."
         )
     if target.n_classes > 2:
-        _refuse(options, ("positive", "threshold"), f"two classes, and there are {target.n_classes}")
+        _refuse(options, "positive", f"two classes, and there are {target.n_classes}")
     if options.positive is None:
         return target
     if (positive := target._find(options.positive)) is None:
@@ -133,10 +133,9 @@ def read_target(column: Column, task: str, options: Options) -> Target:
     return replace(target, positive=positive)
 
 
-def _refuse(options: Options, names: tuple[str, ...], reason: str) -> None:
-    for name in names:
-        if getattr(options, name) is not None:
-            raise StackError(f"{flag(name)} is for {reason}. Leave it out.")
+def _refuse(options: Options, name: str, reason: str) -> None:
+    if getattr(options, name) is not None:
+        raise StackError(f"{flag(name)} is for {reason}. Leave it out.")
 
 
 def _check_class_count(column: Column) -> None:

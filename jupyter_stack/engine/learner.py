@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from sklearn import get_config
@@ -15,6 +16,7 @@ from jupyter_stack.errors import StackError
 from jupyter_stack.learners.anatomy import params_of, parts, task_of, template
 from jupyter_stack.learners.libraries import library_of
 from jupyter_stack.learners.needs import needs_of
+from jupyter_stack.learners.stopping import stopping_of
 
 _ONLY_FOR_SHOW = ("display", "print_changed_only")
 
@@ -32,15 +34,19 @@ class Learner:
     doubt: str | None = None  # why its fits can't be found again in the cache
     sources: SourceLines = field(default_factory=dict)
 
-    @property
+    @cached_property
     def frozen(self) -> bool:
         return any(isinstance(part, FrozenEstimator) for part in parts(self.estimator))
 
-    @property
+    @cached_property
+    def stops_early(self) -> bool:
+        return stopping_of(self.estimator) is not None
+
+    @cached_property
     def on_gpu(self) -> bool:
         return any(library_of(part).on_gpu(params_of(part)) for part in parts(self.estimator))
 
-    @property
+    @cached_property
     def uses_threads(self) -> bool:
         """False if its result would depend on the number of threads."""
         return all(library_of(part).deterministic_threads(params_of(part)) for part in parts(self.estimator))

@@ -39,6 +39,12 @@ class Pool:
     def is_warm(self) -> bool:
         return bool(self._idle)
 
+    def warm_up(self, cores: int, packages: list[str]) -> None:
+        """Start workers in the background, for the jobs to come."""
+        while len(self._idle) < cores:
+            self._idle.append(_executor())
+            self._idle[-1].submit(worker.rehearse, packages)
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().shutdown(kill_workers=True)
@@ -87,13 +93,13 @@ class Pool:
                 return executor, executor.submit(worker.work, *task)
             except loky.BrokenProcessPool:  # it died while idle, which is no learner's fault
                 executor.shutdown(kill_workers=True)
-        executor = loky.ProcessPoolExecutor(
-            max_workers=1,
-            initializer=worker.start,
-            initargs=(os.getpid(),),
-            env=dict.fromkeys(worker.THREAD_VARIABLES, "1"),
-        )
+        executor = _executor()
         return executor, executor.submit(worker.work, *task)
+
+
+def _executor() -> Any:
+    one_thread = dict.fromkeys(worker.THREAD_VARIABLES, "1")
+    return loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(os.getpid(),), env=one_thread)
 
 
 def _next(agenda: Agenda, running: list[_Running], cores: int) -> tuple[Job, int] | None:

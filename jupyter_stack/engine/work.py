@@ -1,5 +1,6 @@
 """One call's jobs: each is found in memory, found in the cache, or performed."""
 
+import time
 from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -12,7 +13,8 @@ from jupyter_stack.engine.job import Failure, Job, Outcome
 from jupyter_stack.engine.perform import Order, load, perform
 from jupyter_stack.engine.runtime import Runtime
 from jupyter_stack.errors import StackError
-from jupyter_stack.learners.libraries import comes_from
+from jupyter_stack.learners.anatomy import spine
+from jupyter_stack.learners.libraries import comes_from, library_of
 from jupyter_stack.options import Options
 
 T = TypeVar("T")
@@ -20,7 +22,8 @@ Memory = dict[Hashable, Any]
 
 # The kernel fits only what is over before workers would have started, or have been told of it, and
 # is too short to delay an interrupt.
-_QUICK_FIT, _COLD_START, _WARM_START = 0.3, 2.5, 0.05
+_QUICK_FIT, _COLD_START, _WARM_START = 0.5, 3.5, 0.05
+_WORTH_WORKERS = 1.0  # seconds of fits in the kernel, after which the next cell should find workers ready
 
 
 @dataclass(frozen=True)
@@ -135,8 +138,11 @@ class Work:
                 yield self._here(job, agenda)
         if self.options.cluster is not None:
             yield from cluster.run(self.options.cluster, agenda, self.store)
+        started, packages = time.monotonic(), {name for job in agenda.waiting() for name in job.fit.learner.packages}
         while (next_job := agenda.peek()) and self._all_quick(agenda):
             yield self._here(next_job, agenda)
+        if not agenda and time.monotonic() - started > _WORTH_WORKERS and self.cores > 1:
+            self.runtime.pool.warm_up(min(self.cores, 4), sorted(packages))
         yield from self.runtime.pool.run(agenda, self.cores, self.store)
 
     def _stays_here(self, job: Job) -> bool:
@@ -163,8 +169,10 @@ class Work:
         return True
 
     def _here(self, job: Job, agenda: Agenda) -> tuple[Job, Outcome | Failure]:
-        agenda.start(job)
-        order = replace(Order.of(job, self.store), in_kernel=True)
+        learner = job.fit.learner  # on so little data only a booster gains from threads, and from few
+        threads = min(self.cores, 2) if learner.uses_threads and library_of(spine(learner.estimator)[-1]).booster else 1
+        agenda.start(job, threads)
+        order = replace(Order.of(job, self.store, threads), in_kernel=True)
         if known := self._model_in_memory(job):
             order = replace(order, model=(known.facts, known.model))
         return job, perform(order, job.fit.data, job.ask)

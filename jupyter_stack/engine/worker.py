@@ -18,6 +18,8 @@ def start(kernel: int) -> None:
     with open(os.devnull, "w") as nowhere:  # native code logs straight to these
         os.dup2(nowhere.fileno(), 1)
         os.dup2(nowhere.fileno(), 2)
+    # CatBoost imports IPython and ipywidgets for its plots, and does without them if it can't.
+    sys.modules["catboost.widget"] = None  # type: ignore[assignment]
     threading.Thread(target=_follow, args=(kernel, os.getppid()), daemon=True).start()
 
 
@@ -28,6 +30,11 @@ def _follow(kernel: int, parent: int) -> None:
     if store := sys.modules.get("jupyter_stack.engine.store"):
         store.writing.acquire(timeout=5)
     os._exit(1)
+
+
+def rehearse(packages: list[str]) -> None:
+    for package in ("jupyter_stack.engine.perform", *packages):
+        __import__(package)
 
 
 def work(order: Any, data: Any, ask: Any, surroundings: tuple[str, list[str], dict[str, str]]) -> Any:

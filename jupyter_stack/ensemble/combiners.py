@@ -74,7 +74,10 @@ class NonNegativeGLM(Combiner):
     def _inputs(self, P: Array) -> Array:
         if not self.classes:
             return np.asarray((P - self.centre_) / self.spread_)
-        return np.asarray(np.log((P + self.eps_) / (1 - P + self.eps_) if self.classes == 2 else P + self.eps_))
+        smoothed = P + self.eps_
+        if self.classes == 2:
+            smoothed /= (1 + self.eps_) - P
+        return np.asarray(np.log(smoothed, out=smoothed))
 
     def _weigh(self, P: Array, y: Array, shares: Array, raw: Any) -> Array:
         if self.classes:

@@ -12,6 +12,9 @@ RIDGE = 1e-4
 _RAW_RIDGE = 1e-2  # on standardised passthrough columns
 _INTERCEPT_RIDGE = 1e-7  # keeps that of an absent class finite
 _CHUNK_CELLS = 1_000_000
+_SAMPLE = 10_000
+# Newton's method squares its error, so a step that promises this little leaves next to none.
+_CLOSE = 2e-6
 
 # The mean loss of the scores, and its first derivative for each of them.
 Loss = Callable[[Array], tuple[float, Array]]
@@ -37,13 +40,18 @@ def fit_glm(Z: Array, y: Array, shares: Array, classes: int, raw: Any = None) ->
         return np.append(Z.reshape(count, -1) @ residuals.ravel(), residuals.sum(axis=0))
 
     theta = np.append(_start(ridge), np.zeros(len(penalty) - count))
+    if classes and len(y) > 2 * _SAMPLE:  # from a sample's answer, two steps over all the rows are usually enough
+        some = slice(None, None, len(y) // _SAMPLE)
+        if np.bincount(y[some], minlength=classes).min() >= 30:
+            sample = np.ascontiguousarray(Z[:, some]), y[some], shares[some] / shares[some].sum()
+            theta = np.concatenate(fit_glm(*sample, classes)[:2])
     value, residuals = loss(scores(theta))
     for _ in range(100):
         gradient = slope(residuals) + penalty * theta
         hessian = _hessian(Z, residuals, y, shares, classes) + np.diag(penalty)
         step = _bounded_minimum(hessian, gradient - hessian @ theta, count) - theta
         before, promised = value + penalty @ theta**2 / 2, -gradient @ step
-        if not classes or promised < 1e-9 * ridge.min() / RIDGE:  # the quadratic model is exact, or as good
+        if not classes or promised < _CLOSE * ridge.min() / RIDGE:  # the quadratic model is exact, or as good
             theta = theta + step
             break
         for _ in range(40):
@@ -77,7 +85,7 @@ def _start(ridge: Array) -> Array:
 def _copies(Z: Array) -> Array:
     """How many learners are the same as each. Multiplying the ridge by this makes copies act as one."""
     flat = Z.reshape(len(Z), -1)
-    sums = flat @ np.cos(np.arange(flat.shape[1]))
+    sums = flat @ np.linspace(1, 2, flat.shape[1])
     return np.asarray(np.isclose(sums[:, None], sums, rtol=1e-12, atol=0).sum(axis=1))
 
 
@@ -105,9 +113,8 @@ def _hessian(Z: Array, residuals: Array, y: Array, shares: Array, classes: int) 
     if classes <= 2:
         p = residuals / shares + y
         curvature = shares * (p * (1 - p)).clip(0) if classes else shares
-        weighted = Z * curvature
-        across = weighted.sum(axis=1)[:, None]
-        return np.block([[weighted @ Z.T, across], [across.T, np.array([[curvature.sum()]])]])
+        weighted, across = Z * np.sqrt(curvature), (Z @ curvature)[:, None]
+        return np.block([[weighted @ weighted.T, across], [across.T, np.array([[curvature.sum()]])]])
     hessian = np.zeros((count + classes, count + classes))
     size = max(_CHUNK_CELLS // (count * classes), 1)
     for rows in (slice(first, first + size) for first in range(0, len(y), size)):

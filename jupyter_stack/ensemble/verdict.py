@@ -60,6 +60,8 @@ class Verdict:
         scores = f"{self.metric} {ours} against {best}"
         if math.isnan(self.interval[0]):
             return f"There are too few rows to tell the ensemble from its best learner, {self.best}: {scores}."
+        if not float(gain.replace(",", "")) and not self.ensemble_wins:
+            return f"The ensemble does not beat its best learner, {self.best}: both have {self.metric} {best}."
         margin = f"a {'gain' if self.gain >= 0 else 'loss'} of {gain} (95% interval {low} to {high})"
         if self.ensemble_wins:
             return f"The ensemble beats its best learner, {self.best}: {scores}, {margin}."

@@ -105,7 +105,7 @@ def _until(deadline: float | None, work: Work) -> Iterator[None]:
         work.runtime.watchers.remove(check)
 
 
-def cell_for(declaration: Declaration, header: str) -> str | None:
-    """The `%%stack` cell that declares the same learners as `auto` added, if it added any."""
+def cell_for(declaration: Declaration) -> str | None:
+    """The body of a `%%stack` cell that declares the learners that `auto` added, if it added any."""
     lines = [f"{entry.name} = {entry.code}" for entry in declaration.entries if entry.code]
-    return "\n".join([header, *portfolio.imports(lines), "", *lines]) if lines else None
+    return "\n".join([*portfolio.imports(lines), "", *lines]) if lines else None

@@ -18,7 +18,7 @@ from jupyter_stack.ensemble.wiring import Wiring
 from jupyter_stack.errors import StackError, counted
 from jupyter_stack.fitting.declaration import Declaration, Entry
 from jupyter_stack.fitting.meta import Meta, choose_meta
-from jupyter_stack.learners.stopping import median_choice, stopping_of
+from jupyter_stack.learners.stopping import median_choice
 from jupyter_stack.options import DEFAULT_FOLDS, Options
 
 MAX_LEVEL_ONE_CELLS = 500_000_000
@@ -50,7 +50,7 @@ class Trained:
     @property
     def refit_waits(self) -> bool:
         """Whether the refit needs the rounds that the folds chose."""
-        return bool(self.entry.learner and stopping_of(self.entry.learner.estimator))
+        return bool(self.entry.learner and self.entry.learner.stops_early)
 
     def refit(self) -> Fit:
         choices = [outcome.facts.choice for outcome in self.outcomes if outcome.facts.choice]

@@ -33,7 +33,11 @@ def problem_of(declaration: Declaration, work: Work) -> Problem:
         digest(declaration.source.digest, task),
         *(identity(getattr(options, name)) for name in DECIDED_BY),
     )
-    return work.remember(key, lambda: resolve(declaration.source, options, task))
+    problem = work.remember(key, lambda: resolve(declaration.source, options, task))
+    if options.threshold is not None and (classes := problem.data.target.n_classes) != 2:
+        found = f"there are {classes}" if classes else "this is regression"
+        raise StackError(f"--threshold is for two classes, and {found}. Leave it out.")
+    return problem
 
 
 def run(declaration: Declaration, runtime: Runtime, known: Memory | None = None, after: Work | None = None) -> Result:

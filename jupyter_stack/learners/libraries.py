@@ -101,7 +101,7 @@ LIBRARIES = {
                 "callbacks": [one for one in params.get("callbacks") or () if not _stops(one)] or None,
             },
         ),
-        cost=(0.012, 0.0005, 100),
+        cost=(0.012, 0.0002, 100),
     ),
     "lightgbm": Library(
         threads=("n_jobs", "num_threads", "num_thread", "nthread", "nthreads"),
@@ -117,7 +117,7 @@ LIBRARIES = {
             chosen=lambda model: {"n_estimators": model.best_iteration_ or model.n_estimators_},
             switched_off=lambda params: _without(params, _LIGHTGBM_PATIENCE + _LIGHTGBM_ROUNDS),
         ),
-        cost=(0.008, 0.0005, 100),
+        cost=(0.008, 0.0002, 100),
     ),
     "catboost": Library(
         threads=("thread_count",),
@@ -138,7 +138,7 @@ LIBRARIES = {
             },
             switched_off=lambda params: _without(params, (*_CATBOOST_PATIENCE, *_CATBOOST_ROUNDS, "eta")),
         ),
-        cost=(0.02, 0.002, 1000),
+        cost=(0.02, 0.0005, 1000),
     ),
     # Our own metalearners give every class a probability, also one that their rows lack.
     "jupyter_stack.ensemble": Library(labels="all"),
@@ -175,7 +175,7 @@ LIBRARIES["sklearn.neural_network"] = LIBRARIES["sklearn.linear_model._stochasti
         splits_itself=True,
     )
 )
-LIBRARIES["sklearn.ensemble._forest"] = Library(cost=(0.15, 0.001, 100))
+LIBRARIES["sklearn.ensemble._forest"] = Library(cost=(0.12, 0.0007, 100))
 # With tied distances, the neighbours that are found depend on the number of OpenMP threads.
 LIBRARIES["sklearn.neighbors"] = Library(deterministic_threads=lambda params: False)
 

@@ -134,8 +134,9 @@ def _xgboost(rate: float, depth: int, columns: float, child: float) -> Callable[
 
 
 def _catboost(rate: float, depth: int, one_hot: int) -> Callable[[Shape], str]:
+    rounds = ("iterations", int(round(100 / rate, -2)), round(3 / rate))
     return lambda s: (
-        f"CatBoost{s.kind}({s.rounds('iterations', int(round(100 / rate, -2)), round(3 / rate))}, learning_rate={rate}, "
+        f"CatBoost{s.kind}({s.rounds(*rounds)}, learning_rate={rate}, "
         f"depth={depth}, rsm=0.5, border_count=128, one_hot_max_size={one_hot}, max_ctr_complexity=1)"
     )
 

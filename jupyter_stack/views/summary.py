@@ -14,6 +14,7 @@ from jupyter_stack.ensemble.metrics import Metric
 from jupyter_stack.ensemble.scores import ENSEMBLE, Scores, leaderboard_metrics
 from jupyter_stack.ensemble.verdict import Verdict
 from jupyter_stack.errors import counted
+from jupyter_stack.fitting.auto import cell_for
 from jupyter_stack.fitting.notes import keep_best_line, notes_on
 from jupyter_stack.fitting.result import Result
 
@@ -62,6 +63,7 @@ class Correlations:
 class Summary:
     verdict: Verdict
     keep_best: str | None  # the line that leaves only the best learner, if stacking hasn't paid
+    offered: str | None  # the cell that declares the learners that `auto` chose
     goal: str  # what is predicted
     training_rows: int
     scored_rows: int
@@ -127,11 +129,13 @@ def summarize(result: Result, name: str = "stack", notes: Sequence[str] = ()) ->
         _summaries[result] = _summary(result)
     summary = _summaries[result]
     keep_best = summary.keep_best and addressed(summary.keep_best, name)
-    return replace(summary, keep_best=keep_best, notes=(*notes, *summary.notes))
+    offered = summary.offered and f"{addressed('%%stack', name)}\n{summary.offered}"
+    own = (note.replace("`%stack audit`", f"`{addressed('%stack audit', name)}`") for note in summary.notes)
+    return replace(summary, keep_best=keep_best, offered=offered, notes=(*notes, *own))
 
 
 def addressed(line: str, name: str) -> str:
-    """A `%stack` line, for the stack of that name."""
+    """A magic's line, for the stack of that name."""
     return line if name == "stack" else f"{line} --name {name}"
 
 
@@ -142,6 +146,7 @@ def _summary(result: Result) -> Summary:
     return Summary(
         verdict=result.verdict,
         keep_best=keep_best_line(result),
+        offered=cell_for(result.declaration),
         goal=_goal(result),
         training_rows=len(problem.data),
         scored_rows=len(result.scored),

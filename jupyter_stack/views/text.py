@@ -21,6 +21,7 @@ def text_of(summary: Summary) -> str:
         _correlations(summary.correlations),
         _wrapped(f"{summary.setting} {summary.effort}"),
         "\n".join(_wrapped(f"Note: {note}", indent="  ") for note in summary.notes),
+        f"To edit these learners, start from this cell. It fits nothing.\n{summary.offered}" if summary.offered else "",
     ]
     return "\n\n".join(block for block in blocks if block)
 
