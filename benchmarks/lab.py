@@ -46,6 +46,8 @@ def visit(notebook, live):
     notebook.page.locator(".jp-OutputArea-output table:visible").first.wait_for()
     opening = time.perf_counter() - start
     notebook.wait_until_ready(notebook.name)
+    # Lab draws distant cells when it is idle, and until then the page keeps growing.
+    notebook.page.locator(".jp-OutputArea-output:has(table)").nth(OUTPUTS - 1).wait_for(state="attached")
     notebook.cell(1)
     if live:
         notebook.cell(1).locator("[data-state=live]").wait_for()
@@ -79,11 +81,11 @@ def main():
     print(f"{OUTPUTS} outputs whose results are in the kernel; medians of {RELOADS} reloads")
     for title, figures in zip(("with the extension", "without"), visits.values(), strict=True):
         openings, scrolls, widgets = zip(*figures, strict=True)
-        scroll = statistics.median(map(sum, scrolls)) / 1000
-        slow = statistics.quantiles([frame for frames in scrolls for frame in frames], n=20)[-1]
+        frame = statistics.median(map(statistics.mean, scrolls))
+        slow = statistics.quantiles([one for frames in scrolls for one in frames], n=20)[-1]
         print(
-            f"  {title:<19} opens in {statistics.median(openings):.2f} s, scrolls to the end in {scroll:.2f} s "
-            f"(95% of frames within {slow:.0f} ms); widgets after each reload: {list(widgets)}"
+            f"  {title:<19} opens in {statistics.median(openings):.2f} s, scrolls at {frame:.0f} ms a frame "
+            f"(95% within {slow:.0f} ms); widgets after each reload: {list(widgets)}"
         )
 
 

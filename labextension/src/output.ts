@@ -5,8 +5,10 @@ import { Link } from './link';
 import { MIME_TYPE, Tag, tagOf } from './protocol';
 
 const WIDGET_VIEW = 'application/vnd.jupyter.widget-view+json';
-/** Milliseconds in view before an output asks for its dashboard: one that is scrolled past shouldn't. */
-const DWELL = 250;
+/** Milliseconds at rest in view before an output asks for its dashboard: one that is scrolled past shouldn't. */
+const DWELL = 200;
+/** Pixels that it may move meanwhile. */
+const DRIFT = 40;
 /** Milliseconds without a change after which a dashboard counts as drawn. */
 const QUIET = 60;
 const DRAWING = 'jp-mod-drawing';
@@ -24,10 +26,7 @@ export class StackOutput extends Panel implements IRenderMime.IRenderer {
     window.clearTimeout(this._dwelling);
     this._inView = this._asked = false;
     if (entries.at(-1)?.isIntersecting) {
-      this._dwelling = window.setTimeout(() => {
-        this._inView = true;
-        this._follow();
-      }, DWELL);
+      this._dwell();
     }
   });
 
@@ -68,6 +67,18 @@ export class StackOutput extends Panel implements IRenderMime.IRenderer {
     this._watcher.disconnect();
     this._inView = false;
     super.dispose();
+  }
+
+  private _dwell(): void {
+    const place = this.node.getBoundingClientRect().top;
+    this._dwelling = window.setTimeout(() => {
+      if (Math.abs(this.node.getBoundingClientRect().top - place) > DRIFT) {
+        this._dwell();
+      } else {
+        this._inView = true;
+        this._follow();
+      }
+    }, DWELL);
   }
 
   private get _canGoLive(): boolean {

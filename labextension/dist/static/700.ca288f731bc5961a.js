@@ -40,7 +40,7 @@
 }
 
 .jp-StackHeader-option {
-  --jp-stack-token: var(--jp-mirror-editor-meta-color);
+  --jp-stack-token: var(--jp-mirror-editor-operator-color);
 }
 
 .jp-StackHeader-string {
