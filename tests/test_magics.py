@@ -95,7 +95,8 @@ def test_the_header_takes_labels_quotes_variables_and_literal_names(ip):
 
 def test_a_stack_holds_its_data_and_globals_as_declared_and_says_when_they_differ(ip, capsys):
     ip.run(
-        "from sklearn.pipeline import make_pipeline\nfrom sklearn.preprocessing import FunctionTransformer\nkeep = ['a']"
+        "from sklearn.pipeline import make_pipeline\nfrom sklearn.preprocessing import FunctionTransformer\n"
+        "keep = ['a']"
     )
     ip.run("%%stack df --target y\npart = make_pipeline(FunctionTransformer(lambda X: X[keep]), Tree())")
     assert "differs" not in capsys.readouterr().out

@@ -58,10 +58,13 @@ def ranked_counts(is_positive: Array, p: Array) -> tuple[Array, Callable[[Array]
     ends = np.append(np.flatnonzero(np.diff(p[order])), len(p) - 1)
     positive = is_positive[order].astype(float)
 
+    kept = slice(None) if len(ends) == len(p) else ends
+
     def counts(weights: Array) -> tuple[Array, Array]:
-        ordered = weights[order]
-        hits = ordered * positive
-        return np.cumsum(hits)[ends], np.cumsum(ordered - hits)[ends]
+        misses = weights.take(order)
+        hits = misses * positive
+        misses -= hits
+        return np.cumsum(hits, out=hits)[kept], np.cumsum(misses, out=misses)[kept]
 
     return p[order[ends]], counts
 

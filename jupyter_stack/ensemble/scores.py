@@ -29,7 +29,7 @@ class Scores:
     @cached_property
     def _digests(self) -> dict[str, str]:
         rows = digest(self.data.target.digest, self.data.target.positive, self.data.weights)
-        return {name: digest(rows, values, self.thresholds[name]) for name, values in self.predictions.items()}
+        return {name: digest(rows, values) for name, values in self.predictions.items()}
 
     def has(self, name: str) -> bool:
         return name in self.predictions and not np.isnan(self.predictions[name][:1]).any()
@@ -42,8 +42,10 @@ class Scores:
 
     def derived(self, name: str, metric: Metric, what: Hashable, compute: Callable[[Score], Any]) -> Any:
         """Something computed from a learner's `Score`, remembered for as long as its predictions last."""
-        rows = self.data.features.digest if isinstance(metric.prepare, Scorer) else None
-        key = (what, self._digests.get(name), identity(metric), rows)
+        is_scorer = isinstance(metric.prepare, Scorer)
+        rows = self.data.features.digest if is_scorer else None
+        cut = digest(self.thresholds.get(name)) if is_scorer or metric.from_counts else None
+        key = (what, self._digests.get(name), identity(metric), rows, cut)
         return self.remember(key, lambda: compute(self.prepared(name, metric)))
 
     def score(self, name: str, metric: Metric) -> float:

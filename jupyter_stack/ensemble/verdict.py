@@ -13,7 +13,7 @@ from jupyter_stack.data.text import Array
 from jupyter_stack.ensemble.metrics import Metric
 from jupyter_stack.ensemble.scores import ENSEMBLE, Scores
 
-_BLOCKS = 40
+_BLOCKS = 30
 _TIME_BLOCKS = 10  # few and long, so that errors in neighbouring blocks are nearly independent
 
 
