@@ -1,7 +1,7 @@
 """Set up a virtual environment beside this file, then open the quickstart or run the tests.
 
-    python run.py lab
-    python run.py test [pytest's arguments]
+python run.py lab
+python run.py test [pytest's arguments]
 """
 
 import os
@@ -28,7 +28,9 @@ def main() -> int:
     print(f"Installing jupyter_stack[{command}] into {ROOT / '.venv'}. The first time takes a few minutes.", flush=True)
     install = [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".[{command}]"]
     os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ['PATH']}"
-    return subprocess.call(install, cwd=ROOT) or subprocess.call([PYTHON, "-m", *COMMANDS[command], *arguments], cwd=ROOT)
+    return subprocess.call(install, cwd=ROOT) or subprocess.call(
+        [PYTHON, "-m", *COMMANDS[command], *arguments], cwd=ROOT
+    )
 
 
 if __name__ == "__main__":
