@@ -1,7 +1,6 @@
 """Every option, defined once for `Stack`'s keywords, the magics' header, completion and the help."""
 
 import dataclasses
-import os
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -158,7 +157,7 @@ def flag(name: str) -> str:
 
 def quoted(word: object) -> str:
     """A name as it must be typed in a header to be read back as itself."""
-    text = os.fspath(word) if isinstance(word, os.PathLike) else str(word)
+    text = str(word)
     if re.fullmatch(r"\w[\w./-]*", text) and text.lower() != "none":
         return text
     return '"' + text.replace('"', '""') + '"'

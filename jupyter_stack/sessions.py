@@ -1,6 +1,7 @@
 """A kernel's stacks by name, and which cell declared what in each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -11,6 +12,7 @@ from jupyter_stack.engine.work import Work
 from jupyter_stack.errors import StackError, unknown
 from jupyter_stack.fitting.auto import choose, without_auto
 from jupyter_stack.fitting.declaration import Declaration, Entry
+from jupyter_stack.options import Options
 from jupyter_stack.stack import Stack
 
 
@@ -38,8 +40,24 @@ class Change:
 class _History:
     runs: Mapping[str, str] = field(default_factory=dict)  # each cell's latest, in order of first appearance
     learners: Mapping[Entry, str] = field(default_factory=dict)  # the cell that declared each
-    options: Mapping[str, tuple[str, Any]] = field(default_factory=dict)  # the cell that set each, and to what
+    options: tuple[tuple[str, str, Any], ...] = ()  # cell, option and value, the latest last
     dropped: frozenset[tuple[str, str]] = frozenset()  # by cell and name
+
+    def withdrawn(self, cells: Collection[str], declaration: Declaration) -> tuple["_History", Declaration]:
+        """Without the options that these cells set: each returns to another cell's value, or to its default."""
+        rest = tuple(one for one in self.options if one[0] not in cells)
+        others = {option: value for _, option, value in rest}
+        values = {
+            option: others.get(option, getattr(Options, option))
+            for option, (cell, value) in {option: (cell, value) for cell, option, value in self.options}.items()
+            if cell in cells and _in_force(value, getattr(declaration.options, option))
+        }
+        return replace(self, options=rest), replace(declaration, options=replace(declaration.options, **values))
+
+
+def _in_force(value: Any, current: Any) -> bool:
+    """False if Python code has set it since. Dropping a learner only takes its fixed weight away."""
+    return current is value or (type(current) is type(value) is dict and current.items() <= value.items())
 
 
 class Session(Mapping[str, Stack]):
@@ -84,6 +102,19 @@ class Session(Mapping[str, Stack]):
         """The id of the cell that declared a learner of the named stack."""
         return self._histories[name].learners.get(entry)
 
+    @contextmanager
+    def undone_on_failure(self, name: str) -> Iterator[None]:
+        """Put the named stack back as it is now, if the block raises or is interrupted."""
+        stacks, histories = dict(self._stacks), dict(self._histories)
+        state = dict(vars(stacks[name])) if name in stacks else None
+        try:
+            yield
+        except BaseException:
+            self._stacks, self._histories = stacks, histories
+            if state is not None:
+                vars(stacks[name]).update(state)
+            raise
+
     def apply(self, name: str, cell: Cell, change: Change) -> Stack:
         """Make a cell's change to the named stack. If it fails, the session stays as it was."""
         owner = cell.id or cell.run
@@ -95,18 +126,24 @@ class Session(Mapping[str, Stack]):
             declaration, history, afresh = Declaration(change.source), _History(), True
         else:
             declaration, afresh = self.named(name)._declaration, False
-        options = dict(change.options)
         if again:
             declaration = replace(
                 declaration,
                 source=change.source or declaration.source,
                 entries=tuple(one for one in declaration.entries if history.learners.get(one) != owner),
             )
-            for option, (setter, value) in history.options.items():
-                if setter == owner and getattr(declaration.options, option) is value:
-                    options.setdefault(option, None)
+            history, declaration = history.withdrawn([owner], declaration)
         gone = [one for one in change.dropped if one in declaration.names or (owner, one) not in history.dropped]
-        declaration = declaration.without(gone).with_options(options).with_entries(change.entries)
+        try:
+            declaration = declaration.without(gone).with_options(change.options)
+        except StackError:
+            if not again:
+                raise
+            # From the top, later cells' options would not be there yet to contradict this one's.
+            cells = list(history.runs)
+            history, declaration = history.withdrawn(cells[cells.index(owner) :], declaration)
+            declaration = declaration.without(gone).with_options(change.options)
+        declaration = declaration.with_entries(change.entries)
         memory, work = {} if stack is None else stack._memory, None
         if change.auto:
             declaration, work = without_auto(declaration), Work(self.runtime, declaration.options, {}, dict(memory))
@@ -127,7 +164,7 @@ def _recorded(history: _History, owner: str, run: str, change: Change, declarati
     return _History(
         {**history.runs, owner: run},
         {entry: learners[entry] for entry in declaration.entries if entry in learners},
-        {**history.options, **{name: (owner, getattr(declaration.options, name)) for name in change.options}},
+        (*history.options, *((owner, name, getattr(declaration.options, name)) for name in change.options)),
         history.dropped | {(owner, name) for name in change.dropped},
     )
 

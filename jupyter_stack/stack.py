@@ -2,9 +2,10 @@
 
 import inspect
 import os
+import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -263,9 +264,12 @@ class Stack:
         """The leaderboard on any labelled rows. Without `y`, the target is a column of `X`."""
         result, what = self._result, "the new rows"
         source, target = Source.read(X, y, what), result.problem.data.target
-        data = labelled_rows(source, result.problem.schema, target, self._declaration.options, what, [])
+        said: list[str] = []
+        data = labelled_rows(source, result.problem.schema, target, self._declaration.options, what, said)
         if data is None:
             raise StackError(f"{what} have no labels to score. Give `y`, or a column {target.name!r}.")
+        for note in said:
+            warnings.warn(note, stacklevel=2)
         made = self._predictor(*result.ladder.members).predictions(data.features, predictions)
         return result.table_of(Scores(data, made, result.thresholds))
 
@@ -299,6 +303,18 @@ class Stack:
         from jupyter_stack.export.files import save
 
         return save(self._result, lambda: self._predictor(ENSEMBLE), path)
+
+    def __copy__(self) -> Self:
+        """A branch: changing either leaves the other as it is."""
+        new = type(self).__new__(type(self))
+        vars(new).update(vars(self))
+        return new
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.__copy__()  # what it holds is immutable, or is the session's
+
+    def __reduce__(self) -> NoReturn:
+        raise StackError("a Stack belongs to its session. Pickle `stack.model`, or call `stack.save('model.stack')`.")
 
     def __repr__(self) -> str:
         from jupyter_stack.views.output import as_text

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from kit import frame, tree
 from scipy import sparse
 
@@ -14,6 +15,8 @@ def test_a_rerun_and_the_offered_cell_fit_nothing_and_the_users_learners_stay(sh
     shell.user_ns.update(credit=credit.assign(**{"it's <b>": (credit.Price // 20).astype(str) + "x"}), mine=tree())
     shell.run("%stack auto credit --target Status --folds 2")
     offered = capsys.readouterr().out.partition("\n%%stack")
+    shown = BeautifulSoup(shell.user_ns["stack"]._repr_html_(), "html.parser").pre.text
+    assert shown.strip() == "%%stack" + offered[2].rstrip()
     first = shell.user_ns["stack"].leaderboard
     assert first.auc["ensemble"] > 0.75
     assert "auto_encoded" in first.index

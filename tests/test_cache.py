@@ -245,6 +245,7 @@ def test_a_cache_that_cannot_be_used_costs_only_time(cache, trouble, monkeypatch
         np.testing.assert_array_equal(
             stack.level_one.own, cross_val_predict(tree(), X, data.y, cv=KFold(3), method="predict_proba")[:, 1]
         )
+        assert trouble == "deleted" or any("could not be cached" in note for note in stack.notes)
         assert stack.add(other=forest()).last_run.cached == 3
         assert stack.refit_model("own").estimator[-1].tree_.node_count == tree().fit(X, data.y).tree_.node_count
     finally:

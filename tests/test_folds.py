@@ -294,3 +294,13 @@ def test_meta_folds_of_zero_leaves_the_ensemble_unscored():
     assert np.isnan(stack.set(meta_folds=0).leaderboard.auc["ensemble"])
     assert "unscored" in str(stack.verdict)
     np.testing.assert_array_equal(stack.predict_proba(data), before)
+
+
+@pytest.mark.parametrize("count", [2, 4, 20])
+def test_the_audit_keeps_apart_what_the_users_own_folds_do(count):
+    generator = np.random.default_rng(0)
+    groups = np.arange(400) // 5
+    X, y = generator.normal(size=(80, 3))[groups], generator.normal(size=80)[groups]
+    pairs = [(np.flatnonzero(groups % count != k), np.flatnonzero(groups % count == k)) for k in range(count)]
+    stack = Stack(X, y, folds=pairs).add(near=KNeighborsRegressor(1))
+    assert stack.audit().rmse.min() > 0.9 * y.std()

@@ -1,6 +1,8 @@
 """Data as users have it gives the clean frame's result, or a message that names the cause."""
 
+import copy
 import io
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -311,3 +313,27 @@ def test_every_scikit_learn_estimator_works_or_is_named(credit, kind, target, re
             failures[name] = str(error)
     assert all(f"learner '{name}'" in message for name, message in failures.items())
     assert {name: message for name, message in failures.items() if name not in UNSUITED} == {}
+
+
+def test_huge_integers_and_loose_periods_are_columns_like_any_other():
+    data = frame().assign(
+        id=pd.Series([10**30 + row % 3 for row in range(200)], dtype=object),
+        month=pd.Series(list(pd.period_range("2020-01", periods=200, freq="M")), dtype=object),
+    )
+    assert Stack(data, target="y").add(linear=linear()).leaderboard.auc["linear"] > 0.7
+
+
+def test_misshapen_arguments_are_named():
+    data = frame().assign(w=1.0)
+    stack = Stack(data, target="y", weights="w").add(linear=linear())
+    for mistake, message in (
+        (lambda: stack.set(test=[data, data.y]), "in a tuple"),
+        (lambda: stack.predict(data, predictions=np.ones(200)), "takes a dict"),
+        (lambda: stack.predict({"a": [1, 2], "b": [1]}), "can't be read as columns"),
+        (lambda: pickle.dumps(stack), "stack.model"),
+    ):
+        with pytest.raises(StackError, match=message):
+            mistake()
+    with pytest.warns(UserWarning, match="count equally"):
+        stack.evaluate(data.drop(columns="w"))
+    assert list(copy.deepcopy(stack).add(other=linear()).weights.index) == [*stack.weights.index, "other"]

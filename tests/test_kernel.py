@@ -106,6 +106,21 @@ def test_running_the_same_cell_again_replaces_just_what_it_declared(kernels):
     assert names() == ["f"]
 
 
+def test_a_deleted_option_returns_to_another_cells_and_a_second_run_all_gives_the_same(kernels):
+    kernel = kernels(SETUP)
+    first = "%%stack train --target Status --folds 3 --drop Age\na = DecisionTreeClassifier(max_depth=1)"
+    for _ in range(2):
+        kernel.run(first, "one")
+        kernel.run("%stack set --folds none --blend 0.2 --drop Age Time", "two")
+        assert kernel.value("len(stack.level_one) < len(train) / 4")
+    kernel.run("%%stack\nb = DecisionTreeClassifier(max_depth=2)\nmeta = {'a': 1, 'b': 9}", "two")
+    assert kernel.value("len(stack.fold_scores)") == 3
+    assert kernel.value("{'Age', 'Time'} & set(stack.model.feature_names_in_)") == {"Time"}
+    kernel.run("%stack drop a", "three")
+    kernel.run("%%stack\nb = DecisionTreeClassifier(max_depth=2)", "two")
+    assert kernel.value("stack.model.meta") == "auto"
+
+
 def test_an_interrupt_keeps_finished_fits_and_a_crash_spares_the_kernel(kernels, tmp_path):
     kernel, log = kernels(SETUP), tmp_path / "work" / "fits.log"
     kernel.run("%%stack train --target Status\ntree = DecisionTreeClassifier()")

@@ -1,10 +1,11 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kit import frame
+from kit import frame, linear
 
 from jupyter_stack import Stack, StackError, session
 from jupyter_stack.notebook.header import parse, split
@@ -232,3 +233,32 @@ def test_any_header_gives_options_or_a_stack_error(line):
 def test_a_quoted_name_is_read_back_as_itself(name):
     [word] = split(quoted(name))
     assert (word.text, word.is_flag) == (name, False)
+
+
+def test_the_header_gives_what_the_keywords_do(shell):
+    data = frame(0).assign(y=lambda d: d.y.abs(), w=np.arange(200) % 3 + 1, t=np.arange(200) // 4)
+    shell.user_ns.update(data=data, learner=linear(0))
+    shell.run(
+        "%%stack data --target y --task regression --weights w --transform log1p --time t --gap 2 --meta-folds 3 "
+        "--passthrough --predict-with refit\nlearner"
+    )
+    same = Stack(data, target="y", weights="w", transform="log1p", time="t", gap=2, meta_folds=3, passthrough=True).add(
+        learner=linear(0)
+    )
+    assert same.last_run.fitted == 0
+    np.testing.assert_array_equal(shell.user_ns["stack"].predict(data), same.predict(data))
+    shell.run("%stack auto --time-limit 0.001")
+    assert list(shell.user_ns["stack"].weights.index) == ["learner", "auto_linear"]
+
+
+def test_a_cell_that_is_interrupted_while_it_draws_changes_nothing(shell, monkeypatch):
+    shell.user_ns.update(data=frame(), learner=linear())
+    shell.run("%%stack data --target y\nfirst = learner")
+
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jupyter_stack.notebook.commands.bundle", interrupted)
+    for cell in ("%%stack\nsecond = learner", "%%stack data --target y\nsecond = learner"):
+        assert not shell.run_cell(cell).success
+        assert list(shell.user_ns["stack"].weights.index) == list(session()["stack"].weights.index) == ["first"]

@@ -1,6 +1,7 @@
 """Local workers and Dask give the same results, within their budgets."""
 
 import os
+import pickle
 import time
 
 import numpy as np
@@ -83,6 +84,7 @@ def test_dask_gives_the_local_results_and_fills_the_local_cache_though_a_worker_
     remote = Stack(credit, target="Status", cluster=client).add(learners)
     expected = remote.predict_proba(credit)
     assert os.path.exists(marker)
+    assert b"distributed" not in pickle.dumps(remote.model)
     assert not Stack(credit, target="Status").add(learners).last_run.fitted
     assert remote.set(test=credit[:50]).last_run.fitted <= 1  # only a learner without weight still needs its refit
     shared_runtime().store.clear()

@@ -96,10 +96,13 @@ def read_column(name: Hashable, series: Any) -> Column:
     given = f"{dtype} of {held}"
     if held in _NUMERIC:
         whole = {"integer": np.int64, "boolean": np.bool_}.get(held) if series.notna().all() else None
-        values = series.to_numpy(whole) if whole else series.to_numpy(object, na_value=np.nan).astype(float)
+        try:
+            values = series.to_numpy(whole) if whole else series.to_numpy(object, na_value=np.nan).astype(float)
+        except OverflowError:  # identifiers of over 64 bits
+            return _textual(name, series, given)
         return _numeric(name, np.array(values), given)
     if held == "period":
-        series, held = series.dt.to_timestamp(), "datetime"
+        series, held = pd.Series(pd.PeriodIndex(series).to_timestamp()), "datetime"
     if held in ("datetime", "datetime64", "date") or dtype.kind == "M":
         zones = {getattr(value, "tzinfo", None) for value in series.dropna()} if dtype == "O" else ()
         dates = pd.DatetimeIndex(pd.to_datetime(series, utc=len(zones) > 1))

@@ -125,6 +125,7 @@ def _with_holdout(
         features.index.append(new.index),
         features.form,
         None if new.matrix is None else sparse.vstack([features.matrix, new.matrix], format="csr"),
+        features.span,
     )
     values = np.concatenate([target.values, target.read(labels.take(rows), what).values])
     roles = {

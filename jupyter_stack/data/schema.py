@@ -131,12 +131,12 @@ class Schema:
 
     fields: tuple[Field, ...]
     form: Form
-    width: int
+    width: int  # for an array, with the columns that are not features
 
     @classmethod
     def of(cls, table: Table) -> "Schema":
         form = "frame" if table.form == "predictions" else table.form
-        return cls(tuple(Field.of(column) for column in table.columns), form, table.width)
+        return cls(tuple(Field.of(column) for column in table.columns), form, table.span or table.width)
 
     def read(self, data: Any, what: str = "the new rows") -> Table:
         """New rows, as a `Table` or as the user has them, with the training columns in their order."""
@@ -153,18 +153,26 @@ class Schema:
             data = read_table(data, what)
         table: Table = data
         by_name = table.form == "frame" and (self.form == "frame" or all(table.has(item.name) for item in self.fields))
+        by_name = by_name or (self.form == "array" and table.span == self.width)
         if self.form == "frame" and not by_name and len(self.fields) > 1:
             raise StackError(
                 f"{what} have no column names, and columns are matched by name. "
                 f"Give a frame with the columns {listing(item.name for item in self.fields)}."
             )
-        if not by_name and table.width != self.width:
-            raise StackError(f"{what} have {counted(table.width, 'column')}, but training had {self.width:,}.")
+        positions = self._positions(table.names, what) if by_name else self._places(table, what)
         if self.form == "sparse":
             return table
-        positions = self._positions(table.names, what) if by_name else range(self.width)
-        pairs = zip(self.fields, positions, strict=True)
-        return Table(tuple(item.read(table.columns[at], what) for item, at in pairs), table.index, self.form)
+        columns = tuple(item.read(table.columns[at], what) for item, at in zip(self.fields, positions, strict=True))
+        return Table(columns, table.index, self.form, span=self.width if self.form == "array" else 0)
+
+    def _places(self, table: Table, what: str) -> list[Any]:
+        """Where the fields are among columns without names: all of the training array's, or just the features."""
+        names: list[Any] = [item.name for item in self.fields]
+        if self.form == "array" and table.width == self.width:
+            return names
+        if table.width != self.width and not (names and table.width == len(names) and names == sorted(names)):
+            raise StackError(f"{what} have {counted(table.width, 'column')}, but training had {self.width:,}.")
+        return list(range(len(names)))
 
     def _positions(self, names: list[Hashable], what: str) -> list[int]:
         finder = Finder(names)

@@ -27,6 +27,7 @@ class Table:
     index: Any
     form: Form = "frame"
     matrix: Any = None
+    span: int = 0  # for an array, whose columns are named by position: how many it came with
 
     def __len__(self) -> int:
         return len(self.index)
@@ -44,7 +45,7 @@ class Table:
         """Of the values and their types. Names and the index, which few learners read, are apart."""
         matrix = self.matrix
         cells = () if matrix is None else (matrix.shape, matrix.data, matrix.indices, matrix.indptr)
-        return digest(self.form, len(self), [column.digest for column in self.columns], *cells)
+        return digest(self.form, self.span, len(self), [column.digest for column in self.columns], *cells)
 
     @cached_property
     def index_digest(self) -> str:
@@ -73,7 +74,7 @@ class Table:
         if self.form == "sparse" and not self.columns:
             raise StackError(f"a sparse matrix has no column names {where}. Slice the matrix instead.")
         columns = tuple(dict.fromkeys(self.column(name, where) for name in names))
-        return Table(columns, self.index, "frame" if self.form == "sparse" else self.form)
+        return Table(columns, self.index, "frame" if self.form == "sparse" else self.form, span=self.span)
 
     def take(self, rows: Array | slice) -> "Table":
         matrix = None if self.matrix is None else self.matrix[rows]
@@ -131,10 +132,15 @@ def container(data: Any, what: str) -> Any:
     if isinstance(wrapped, nw.DataFrame | nw.Series):
         return wrapped.to_pandas()
     if isinstance(data, Mapping):
-        return pd.DataFrame(data if any(np.ndim(value) for value in data.values()) else [data])
+        try:
+            return pd.DataFrame(data if any(np.ndim(value) for value in data.values()) else [data])
+        except ValueError as error:
+            raise StackError(f"{what} can't be read as columns: {error}.") from error
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
         return pd.DataFrame(data)
     if isinstance(data, list | tuple) or hasattr(data, "__array__"):
+        if isinstance(data, list | tuple) and any(getattr(item, "ndim", 0) > 1 for item in data[:2]):
+            raise StackError(f"{what} is a list of tables. Give one; features and labels go in a tuple, (X, y).")
         array = np.asarray(data) if hasattr(data, "__array__") else np.array(data, dtype=object)
         if array.dtype.names:
             return pd.DataFrame(array)
@@ -159,5 +165,5 @@ def read_table(data: Any, what: str = "the data") -> Table:
         return Table((read_column(0 if data.name is None else data.name, data),), data.index, "series")
     if isinstance(data, np.ndarray):
         columns = tuple(read_column(place, values) for place, values in enumerate(data.T))
-        return Table(columns, pd.RangeIndex(len(data)), "array")
+        return Table(columns, pd.RangeIndex(len(data)), "array", span=len(columns))
     return Table(tuple(read_column(name, series) for name, series in data.items()), data.index)

@@ -39,6 +39,15 @@ class Target:
         return 0 if self.classes is None else len(self.classes)
 
     @property
+    def width(self) -> int:
+        """The numbers in one row's prediction."""
+        return self.n_classes if self.n_classes > 2 else 1
+
+    def shape(self, rows: int) -> tuple[int, ...]:
+        """Of the predictions for that many rows."""
+        return (rows, self.n_classes) if self.n_classes > 2 else (rows,)
+
+    @property
     def task(self) -> str:
         return "classification" if self.n_classes else "regression"
 

@@ -11,7 +11,7 @@ from typing import Any
 from jupyter_stack.engine.origins import is_library_file
 
 _watching: list[dict[str, bool]] = []
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/")
+_SYSTEM = ("/proc/", "/sys/", "/etc/", "/usr/lib/", "/usr/share/")
 
 
 @cache

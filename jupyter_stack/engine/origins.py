@@ -10,16 +10,19 @@ from types import ModuleType
 
 from jupyter_stack.data.digest import digest
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).resolve().parents[1]
 # Every fit goes through these, whatever its learner.
 FOUNDATIONS = ("numpy", "pandas", "scipy", "sklearn")
+# The packages that pip knows by another name.
+DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
 
 
 @cache
 def _library_folders() -> tuple[Path, ...]:
     paths = sysconfig.get_paths()
     folders = [paths["stdlib"], paths["platstdlib"], *site.getsitepackages(), site.getusersitepackages()]
-    return (_PACKAGE, *(Path(folder).resolve() for folder in folders))
+    # On Windows the environment's own folder is among them, and that may be the user's project.
+    return (_PACKAGE, *(Path(folder).resolve() for folder in folders if folder != sys.prefix))
 
 
 @cache

@@ -11,13 +11,11 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from joblib import parallel_config
 from sklearn import config_context
-from threadpoolctl import ThreadpoolController
 
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.table import Table
@@ -25,6 +23,7 @@ from jupyter_stack.data.text import Array
 from jupyter_stack.engine import files, shipping
 from jupyter_stack.engine.job import Facts, Failure, Job, Outcome
 from jupyter_stack.engine.store import Store
+from jupyter_stack.engine.threads import thread_limit
 from jupyter_stack.errors import StackError
 from jupyter_stack.learners.importance import importances
 from jupyter_stack.learners.member import Member
@@ -123,16 +122,6 @@ def _perform(order: Order, data: Dataset, ask: Array | Table | None) -> Outcome:
     if output is not None:
         stored += save(order.store, order.key, facts, output)
     return Outcome(facts, output, model if order.return_model else None, fitted=not known, stored=stored)
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(modules: int) -> ThreadpoolController:
-    """Finding the loaded libraries is slow, and there are new ones only after an import."""
-    return ThreadpoolController()
-
-
-def thread_limit(threads: int) -> Any:
-    return _thread_pools(len(sys.modules)).limit(limits=threads)
 
 
 @contextmanager

@@ -44,6 +44,7 @@ class Work:
         self.kept: Memory = {} if kept is None else kept
         self._known = known
         self.counts: dict[str, tuple[str, bool]] = {}  # for each fit, its learner's name and whether it ran
+        self.unstored = False  # whether the cache failed to take a fit
         self._room: int | None = None
 
     def last_run(self, name: str | None = None) -> LastRun:
@@ -76,7 +77,9 @@ class Work:
             missing = {key: job for key, job in missing.items() if key not in self.kept}
         if failures:
             others = {job.fit.name for job in jobs if not job.fit.is_meta} - failures.keys()
-            raise StackError(_explained(list(failures.values()), len(others) if self.store else 0))
+            raise StackError(
+                _explained(list(failures.values()), len(others) if self.store and not self.unstored else 0)
+            )
         return [self.kept[job.key] for job in jobs]
 
     def _find(self, job: Job) -> bool:
@@ -126,6 +129,8 @@ class Work:
             return
         agenda.finish(job, outcome.facts.seconds if outcome.fitted else None)
         self._keep(job, outcome)
+        if self.store and outcome.fitted and job.fit.learner.pickled and not outcome.stored:
+            self.unstored = True
         if self.store and outcome.stored:
             if self._room is None or self._room < outcome.stored:
                 self._room = self.store.limit - self.store.trim()

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import tempfile
 import threading
 import time
 from typing import Any
@@ -51,6 +52,7 @@ def work(order: Any, data: Any, ask: Any, surroundings: tuple[str, list[str], di
     try:
         return perform.perform(order, parcels.opened(data), parcels.opened(ask))
     finally:
+        os.chdir(tempfile.gettempdir())  # Windows won't rename or delete a folder that a process is in
         for name in set(sys.modules) - before if order.has_user_code else ():
             if getattr(sys.modules[name], "__file__", None) and origins.is_users(sys.modules[name]):
                 del sys.modules[name]  # the user may edit it before the next job

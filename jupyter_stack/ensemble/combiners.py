@@ -33,7 +33,7 @@ class Combiner(BaseEstimator):  # type: ignore[misc]
 
     def _split(self, X: Any) -> tuple[Array, Any]:
         """The predictions with learners first, and the rest of `X` or None."""
-        width = self.learners * (self.classes if self.classes > 2 else 1)
+        width = self.learners * self._target.width
         X = X if sparse.issparse(X) else np.asarray(X, dtype=float)
         P = (X[:, :width].toarray() if sparse.issparse(X) else X[:, :width]).T
         if self.classes > 2:
@@ -48,7 +48,7 @@ class Combiner(BaseEstimator):  # type: ignore[misc]
         truth = (y == self.positive).astype(np.intp) if self.classes == 2 else y
         self.weights_ = self._weigh(P, truth, shares, raw)
         # What the leaderboard's weights are read from: a learner's weight, spread over its columns.
-        width = self.classes if self.classes > 2 else 1
+        width = self._target.width
         self.column_weights_ = np.append(np.repeat(self.weights_ / width, width), np.zeros(X.shape[1]))
         if self.classes:
             self.classes_ = np.arange(self.classes)

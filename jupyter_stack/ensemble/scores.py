@@ -19,6 +19,11 @@ ENSEMBLE = "ensemble"
 Remember = Callable[[Hashable, Callable[[], Any]], Any]
 
 
+def who(name: str) -> str:
+    """A member, as a message names it."""
+    return "the metalearner" if name == ENSEMBLE else f"learner {name!r}"
+
+
 @dataclass(frozen=True, eq=False)
 class Scores:
     data: Dataset

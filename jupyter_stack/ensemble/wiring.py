@@ -66,8 +66,7 @@ class Wiring:
     ) -> dict[str, Array]:
         """Predictions for new rows, a level at a time. `predict` answers for learners and their tables."""
         predictions: dict[str, Array] = {}
-        width = self.target.n_classes if self.target.n_classes > 2 else 1
-        unread = np.full((len(features), width) if width > 1 else len(features), 1 / width)
+        unread = np.full(self.target.shape(len(features)), 1 / self.target.width)
         for level, names in enumerate(self.levels):
             if any(name in needed for name in names):
                 below = {name: predictions.get(name, unread) for name in self.levels[level - 1]}

@@ -15,7 +15,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from jupyter_stack.data.table import Table
 from jupyter_stack.engine.origins import FOUNDATIONS
-from jupyter_stack.ensemble.scores import ENSEMBLE
+from jupyter_stack.ensemble.scores import who
 from jupyter_stack.errors import StackError, listing
 from jupyter_stack.export.layout import Json
 from jupyter_stack.export.manifest import VersionWarning, check_format, damaged, differences, foreign, versions_of
@@ -51,10 +51,6 @@ def write_archive(predictor: Predictor, features: Table, manifest: Json, modules
             # An entry made this way has a fixed date, and the quickest level gets most of the saving.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
     return buffer.getvalue()
-
-
-def who(name: str) -> str:
-    return "the metalearner" if name == ENSEMBLE else f"learner {name!r}"
 
 
 def _json(value: Any, indent: int | None = None) -> bytes:

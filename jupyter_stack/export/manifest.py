@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jupyter_stack.engine.origins import DISTRIBUTIONS
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.errors import StackError
 from jupyter_stack.export.layout import Json
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from jupyter_stack.fitting.result import Result
 
 FORMAT, FORMAT_VERSION = "jupyter_stack", 1
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
 
 
 class VersionWarning(UserWarning):
@@ -50,19 +50,19 @@ def versions_of(packages: Iterable[str]) -> dict[str, str]:
     found = {"python": "{}.{}".format(*sys.version_info)}
     for package in sorted({FORMAT, *packages} - sys.stdlib_module_names):
         if version := getattr(sys.modules.get(package), "__version__", None):
-            found[_DISTRIBUTIONS.get(package, package)] = str(version)
+            found[DISTRIBUTIONS.get(package, package)] = str(version)
     return found
 
 
 def differences(saved: Mapping[str, str], path: Path) -> list[str]:
     """Each library whose version here is another. One that is missing is an error."""
-    modules = {distribution: module for module, distribution in _DISTRIBUTIONS.items()}
+    modules = {distribution: module for module, distribution in DISTRIBUTIONS.items()}
     packages = [modules.get(name, name) for name in saved if name != "python"]
     for package in packages:
         try:
             import_module(package)
         except ImportError as error:
-            name = _DISTRIBUTIONS.get(package, package)
+            name = DISTRIBUTIONS.get(package, package)
             raise StackError(
                 f"{path.name} needs {name}, which isn't installed. Run `pip install {name}=={saved[name]}`."
             ) from error
@@ -77,7 +77,7 @@ def check_format(manifest: Any, path: Path) -> None:
     if version > FORMAT_VERSION:
         raise StackError(
             f"{path.name} has format version {version}, which is newer than this jupyter_stack reads "
-            f"(up to {FORMAT_VERSION}). Run `pip install --upgrade jupyter_stack`."
+            f"(up to {FORMAT_VERSION}). Upgrade jupyter_stack."
         )
 
 

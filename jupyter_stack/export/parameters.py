@@ -103,7 +103,11 @@ def parameters_of(result: Result) -> dict[str, Any]:
         params["metric"] = scorer.scorer if isinstance(scorer, Scorer) and not scorer.by_name else options.metric.name
     if isinstance(blend := options.blend, Source):
         labels = blend.y or blend.table.column(result.problem.data.target.name)
-        params["blend"] = (blend.table.raw(), labels.series().set_axis(blend.table.index))
+        table = blend.table
+        if table.form == "frame":  # without the columns that the stack doesn't read
+            roles = (options.weights, options.groups, options.time)
+            table = table.select([*result.problem.data.features.names, *(one for one in roles if one is not None)])
+        params["blend"] = (table.raw(), labels.series().set_axis(table.index))
     return params
 
 

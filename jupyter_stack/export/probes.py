@@ -51,8 +51,8 @@ def agree(made: Array, saved: Array) -> bool:
 
 def stand_ins(predictor: Predictor, rows: int) -> dict[str, Array]:
     """Predictions for the members that have no model."""
-    classes = predictor.wiring.target.n_classes
-    even = np.full((rows, classes), 1 / classes) if classes > 2 else np.full(rows, 0.5)
+    target = predictor.wiring.target
+    even = np.full(target.shape(rows), 1 / max(target.n_classes, 2))
     return {name: even for name, models in predictor.members.items() if not models}
 
 

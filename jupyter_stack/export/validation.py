@@ -63,7 +63,8 @@ def checked_rows(estimator: Any, X: Any, schema: Schema) -> Any:
     if schema.form not in ("array", "sparse"):
         return X
     X = _array(X, estimator, least_rows=0)
-    if (isinstance(X, np.ndarray) or sparse.issparse(X)) and X.ndim == 2 and X.shape[1] != schema.width:
+    widths = (schema.width, len(schema.fields) or schema.width)
+    if (isinstance(X, np.ndarray) or sparse.issparse(X)) and X.ndim == 2 and X.shape[1] not in widths:
         raise StackError(
             f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting {schema.width} "
             "features as input."

@@ -82,7 +82,7 @@ def write_zone(zone: Any) -> str | None:
     if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
         return str(name)
     if (offset := zone.utcoffset(None)) is None:
-        return "dateutil/" + repr(zone).split("zoneinfo/")[-1].rstrip("')")
+        return "dateutil/" + repr(zone).split("'")[1].split("zoneinfo/")[-1]
     minutes = int(offset.total_seconds() // 60)
     return f"{'+-'[minutes < 0]}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
 

@@ -42,12 +42,25 @@ def _outer_splits(result: Result, count: int) -> list[Split]:
         # Base learners never saw the holdout, and a frozen one may have seen all the rest.
         inside = folds.folds_within(data, own[0].holdout, count, options.seed + 2)
         return [Split(np.union1d(own[0].train, split.train), split.holdout) for split in inside]
+    users_own = options.fold_column is not None or not isinstance(options.folds, int | None)
+    if users_own and data.groups is None and data.times is None:
+        return _merged(own, count, len(data))  # they may keep apart something that only the user knows of
     if options.fold_column is not None:
         count = min(count, len(own))
     # With as many folds as the stack has these are its own, so their fits are already in the cache.
     splits = folds.k_folds(data, count, options.seed, options.assign)
     folds.check_splits(splits, data)
     return splits
+
+
+def _merged(splits: list[Split], count: int, rows: int) -> list[Split]:
+    """At most `count` splits that keep apart all that these do."""
+    partial = any(len(one.train) + len(one.holdout) < rows for one in splits)
+    repeated = sum(len(one.holdout) for one in splits) > rows
+    if len(splits) <= count or partial or repeated:
+        return splits[:count]
+    held = [folds.held_out(splits[first::count], rows) for first in range(count)]
+    return [Split(np.flatnonzero(~one), np.flatnonzero(one)) for one in held]
 
 
 def _inner_splits(result: Result, outer: Split) -> list[Split]:

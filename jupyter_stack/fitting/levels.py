@@ -71,8 +71,7 @@ class Trained:
     @cached_property
     def pooled(self) -> Array:
         """Holdout predictions in row order: the mean if a row was held out twice, NaN if never."""
-        classes = self.data.target.n_classes
-        total = np.zeros((len(self.data), classes) if classes > 2 else len(self.data))
+        total = np.zeros(self.data.target.shape(len(self.data)))
         times = np.zeros(len(self.data))
         for fold, split in self.splits.items():
             total[split.holdout] += self.fold_predictions(fold)
@@ -99,7 +98,7 @@ class Ladder:
         """A metalearner's importances, summed over each learner's columns."""
         assert facts.importances is not None
         top = self.wiring.levels[-2]
-        width = len(self.wiring.column_names(top[0]))
+        width = self.wiring.target.width
         sums = facts.importances[1][: len(top) * width].reshape(len(top), width).sum(axis=1)
         return dict(zip(top, sums.tolist(), strict=True))
 
@@ -209,7 +208,7 @@ def _plan(
 
 
 def _check(declaration: Declaration, data: Dataset, splits: Collection[Split], predict_with: str) -> None:
-    width = data.target.n_classes if data.target.n_classes > 2 else 1
+    width = data.target.width
     if (cells := len(data) * len(declaration.entries) * width) > MAX_LEVEL_ONE_CELLS:
         raise StackError(
             f"the level-one frame would hold {cells:,} numbers ({counted(len(data), 'row')}, "

@@ -19,6 +19,11 @@ def notes_on(result: Result) -> list[str]:
         notes.append("Every weight is zero: no learner has signal that holds up on its holdout rows.")
     for first, *copies in result.duplicates():
         notes.append(f"{listing(copies)} duplicates {first!r}: their holdout predictions are the same.")
+    if result.work.unstored:
+        notes.append(
+            "These fits could not be cached, so a restart will run them again. The folder that `%stack cache` shows "
+            "is full, read-only, or open to other users' writes. Choose another with `%config StackMagics.cache_dir`."
+        )
     warned: dict[str, list[str]] = {}
     for name, member in ladder.members.items():
         learner, who = member.entry.learner, "The metalearner" if name == ENSEMBLE else repr(name)

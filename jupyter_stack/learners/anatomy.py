@@ -155,7 +155,7 @@ def configured(estimator: Any, seed: int, threads: int) -> Any:
     def edit(part: Any, params: dict[str, Any]) -> dict[str, Any]:
         library = library_of(part)
         wanted = dict(library.quiet)
-        if library.booster or comes_from(part, "sklearn.ensemble._forest"):
+        if library.booster or library.to_one_thread:
             wanted[library.threads[0]] = threads
         unseeded = all(params.get(name) is None for name in library.seeds)
         if unseeded and (library.booster or library.seeds[0] in params):
@@ -176,5 +176,5 @@ def with_params(estimator: Any, part: Any, change: Callable[[dict[str, Any]], di
 def single_threaded(fitted: Any) -> None:
     """Make a fitted model predict on one thread: a forest's threads add up in any order."""
     for part in [*parts(fitted), *parts(getattr(fitted, "best_estimator_", None))]:
-        if comes_from(part, "sklearn.ensemble._forest", "xgboost", "lightgbm") and part.n_jobs != 1:
-            part.set_params(n_jobs=1)
+        if narrow := library_of(part).to_one_thread:
+            narrow(part)

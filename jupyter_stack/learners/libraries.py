@@ -39,6 +39,7 @@ class Library:
     booster: bool = False
     on_gpu: Callable[[Params], bool] = lambda params: False
     deterministic_threads: Callable[[Params], bool] = lambda params: True
+    to_one_thread: Callable[[Any], None] | None = None  # for a model that would predict on the threads of its fit
     stopping: Stopping | None = None
     # Seconds a tree takes for a million cells, then at least, and the default number of trees.
     cost: tuple[float, float, int] = (0.0, 0.0, 0)
@@ -50,6 +51,17 @@ def _without(params: Params, names: tuple[str, ...]) -> dict[str, Any]:
 
 def _stops(callback: object) -> bool:
     return "earlystopping" in type(callback).__name__.lower()
+
+
+def _one_job(model: Any) -> None:
+    model.n_jobs = 1
+
+
+def _xgboost_one_thread(model: Any) -> None:
+    # Its `set_params` sends every parameter to the booster again, which refuses constraints by column name.
+    _one_job(model)
+    if model.__sklearn_is_fitted__():
+        model.get_booster().set_param("n_jobs", 1)
 
 
 def _lightgbm_validation(estimator: Any, X: Any, y: Any, weights: Any) -> dict[str, Any]:
@@ -85,6 +97,7 @@ LIBRARIES = {
         booster=True,
         on_gpu=lambda params: str(params.get("device")).startswith(("cuda", "gpu", "sycl")),
         deterministic_threads=lambda params: params.get("booster") != "gblinear",
+        to_one_thread=_xgboost_one_thread,
         stopping=Stopping(
             asked=lambda params: (
                 bool(params.get("early_stopping_rounds")) or any(map(_stops, params.get("callbacks") or ()))
@@ -111,6 +124,7 @@ LIBRARIES = {
         forbidden='[]{}:,"',
         booster=True,
         on_gpu=lambda params: (params.get("device") or params.get("device_type")) in ("gpu", "cuda"),
+        to_one_thread=_one_job,
         stopping=Stopping(
             asked=lambda params: any((params.get(name) or 0) > 0 for name in _LIGHTGBM_PATIENCE),
             validation=_lightgbm_validation,
@@ -175,7 +189,7 @@ LIBRARIES["sklearn.neural_network"] = LIBRARIES["sklearn.linear_model._stochasti
         splits_itself=True,
     )
 )
-LIBRARIES["sklearn.ensemble._forest"] = Library(cost=(0.12, 0.0007, 100))
+LIBRARIES["sklearn.ensemble._forest"] = Library(to_one_thread=_one_job, cost=(0.12, 0.0007, 100))
 # With tied distances, the neighbours that are found depend on the number of OpenMP threads.
 LIBRARIES["sklearn.neighbors"] = Library(deterministic_threads=lambda params: False)
 

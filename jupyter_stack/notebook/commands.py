@@ -163,8 +163,8 @@ class Call:
             )
         if hasattr(self.shell, "kernel"):
             warm_up()
-        with self._output() as output:
-            namespace[name] = stack = session().apply(name, self._cell(), change)
+        with self._output() as output, session().undone_on_failure(name):
+            stack = session().apply(name, self._cell(), change)
             for option, names in header.variables.items():
                 _origins[getattr(stack._declaration.options, option)] = names
             just_read = [
@@ -172,6 +172,7 @@ class Call:
                 *(getattr(stack._declaration.options, one) for one in header.variables),
             ]
             self._show(output, stack, just_read)
+        namespace[name] = stack
 
     def _show(self, output: Output, stack: Stack, just_read: Collection[Source | None] = ()) -> None:
         declaration = stack._declaration

@@ -5,8 +5,6 @@ import sys
 from collections.abc import Mapping
 from functools import lru_cache
 from itertools import chain, count
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from jupyter_stack.data.columns import read_column
@@ -20,6 +18,7 @@ from jupyter_stack.fitting.result import Result
 from jupyter_stack.notebook.header import variable
 from jupyter_stack.options import quoted
 from jupyter_stack.sessions import session
+from jupyter_stack.views import report
 
 _STARTER = """\
 %%stack {header}
@@ -122,7 +121,4 @@ def starter_cell(namespace: Mapping[str, Any], frame: str, target: str) -> str:
 
 def report_html(name: str) -> str:
     """The report's text. The browser saves it, since the kernel may not be where the notebook is."""
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "report.html")
-        session().named(name).report(path)
-        return path.read_text(encoding="utf-8")
+    return report.report_html(session().named(name)._result, name)

@@ -3,13 +3,13 @@
 import os
 import platform
 import sys
-import uuid
-from importlib import metadata
 from pathlib import Path
 
-from jupyter_stack.engine.origins import version_of
+from jupyter_stack import __version__
+from jupyter_stack.engine.origins import DISTRIBUTIONS, version_of
 from jupyter_stack.ensemble.scores import ENSEMBLE
-from jupyter_stack.errors import StackError, counted
+from jupyter_stack.errors import counted
+from jupyter_stack.export.writing import destination, write_whole
 from jupyter_stack.fitting.result import Result
 from jupyter_stack.views import specs
 from jupyter_stack.views.diagnostic_specs import panels
@@ -21,36 +21,11 @@ from jupyter_stack.views.tables import Table, main_columns, metric_tables
 
 _MOST_CHARTED = 40
 _MOST_LISTED = 60
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
 
 
 def write_report(result: Result, name: str, path: str | os.PathLike[str]) -> Path:
-    file = _checked(path)
-    page = report_html(result, name)
-    draft = file.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        try:
-            draft.write_text(page, encoding="utf-8")
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise StackError(f"the report can't be written to {file}: {error.strerror or error}.") from error
-    return file
-
-
-def _checked(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise StackError(f"the report needs a file's name, such as 'report.html', not a {type(path).__name__}.")
-    file = Path(path).expanduser()
-    if os.path.isdir(file):
-        raise StackError(f"{file} is a folder. Name a file, such as {file / 'report.html'}.")
-    # This also keeps a slip from replacing a notebook or a data file.
-    if file.suffix.lower() not in (".html", ".htm"):
-        raise StackError(f"the report is HTML, so its name ends in .html: try {file.with_suffix('.html')}.")
-    if not os.path.isdir(file.parent):
-        raise StackError(f"there is no folder {file.parent} to write the report in. Create it, or choose another.")
-    return file
+    file = destination(path, ".html", ".htm")
+    return write_whole(file, report_html(result, name).encode())
 
 
 def report_html(result: Result, name: str) -> str:
@@ -109,6 +84,6 @@ def _provenance(result: Result, name: str) -> list[tuple[str, str]]:
         ("Stack", name),
         ("Seed", str(result.declaration.options.seed)),
         ("Python", platform.python_version()),
-        ("jupyter_stack", metadata.version("jupyter_stack")),
-        *((_DISTRIBUTIONS.get(package, package), version_of(package)) for package in libraries),
+        ("jupyter_stack", __version__),
+        *((DISTRIBUTIONS.get(package, package), version_of(package)) for package in libraries),
     ]

@@ -9,9 +9,8 @@ import numpy as np
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.target import Target
 from jupyter_stack.data.text import as_number, level_key
-from jupyter_stack.ensemble.scores import ENSEMBLE
+from jupyter_stack.ensemble.scores import ENSEMBLE, who
 from jupyter_stack.errors import StackError
-from jupyter_stack.export.archive import who
 from jupyter_stack.export.onnx.graph import DOUBLE, INT64, STRING, Graph, Tensor, Unconvertible, Wire, wires_of
 from jupyter_stack.export.onnx.learners import calibrated, output_of
 from jupyter_stack.fitting.predictor import Predictor
@@ -43,10 +42,10 @@ def refusal(name: str, why: str) -> StackError:
 def assemble(predictor: Predictor, features: Table) -> Assembled:
     graph, wiring = Graph(), predictor.wiring
     raw = _inputs(graph, features)
-    width = len(wiring.column_names(ENSEMBLE))
+    width = wiring.target.width
     members: dict[str, Tensor] = {}
     # A learner that the metalearner gives no weight is left out, and any finite column can stand in for it.
-    blank = dict.fromkeys((name for level in wiring.levels for name in level), np.empty((0, width) if width > 1 else 0))
+    blank = dict.fromkeys((name for level in wiring.levels for name in level), np.empty(wiring.target.shape(0)))
     for level in range(len(wiring.levels)):
         wires: dict[Hashable, Wire] = {} if features.matrix is not None else {wire.name: wire for wire in raw}
         below = [name for name in wiring.levels[level - 1] if name in members]
@@ -79,8 +78,9 @@ def _nothing(graph: Graph, raw: list[Wire], width: int) -> Tensor:
 def _inputs(graph: Graph, features: Table) -> list[Wire]:
     columns = features.columns
     if features.form in ("array", "sparse") and all(column.kind == "number" for column in columns):
-        wires = wires_of(graph.input("X", DOUBLE, features.width), features.width, features.matrix is not None)
-        return [replace(wire, name=name) for wire, name in zip(wires, features.names, strict=False)] or wires
+        width = features.span or features.width
+        wires = wires_of(graph.input("X", DOUBLE, width), width, features.matrix is not None)
+        return [replace(wires[at], name=at) for at in features.names if isinstance(at, int)] or wires
     names: dict[str, Any] = {}
     for column in columns:
         name = str(column.name)

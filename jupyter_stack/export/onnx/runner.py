@@ -10,11 +10,12 @@ import pandas as pd
 
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.text import Array
+from jupyter_stack.engine.threads import on_threads
 from jupyter_stack.errors import StackError, counted
 from jupyter_stack.export.layout import read_schema, read_target
 from jupyter_stack.export.manifest import check_format, damaged, foreign
 from jupyter_stack.export.saved import SavedStack
-from jupyter_stack.fitting.predictor import check_classifies, on_threads
+from jupyter_stack.fitting.predictor import check_classifies
 
 # The keys of the model's metadata: the manifest, and what reading a frame takes.
 MANIFEST, LAYOUT = "jupyter_stack.manifest", "jupyter_stack.layout"
@@ -112,7 +113,9 @@ class Runner:
             for column, is_text in zip(table.columns, self._is_text, strict=True)
         ]
         if self._whole:
-            return {"X": np.column_stack(columns)}
+            whole = np.zeros((len(table), self.schema.width))
+            whole[:, np.array(self._names)] = np.column_stack(columns)
+            return {"X": whole}
         return {name: values[:, None] for name, values in zip(self._inputs, columns, strict=True)}
 
     def _quick_feeds(self, X: Any) -> dict[str, Array] | None:
