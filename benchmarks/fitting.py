@@ -1,9 +1,11 @@
 """A first leaderboard, and a whole experiment, in real kernels beside scikit-learn.
 
 Our times are those of whole cells, drawing the report included. Text is encoded beforehand, so that
-scikit-learn gets the very same fits.
+scikit-learn gets the very same fits. The cell that imports and loads the data counts for nobody, but
+`%load_ext` goes ahead of it and starts workers, so whatever that cell then takes longer counts against us.
 """
 
+import statistics
 import sys
 
 import joblib
@@ -86,13 +88,14 @@ LOAD = "%load_ext jupyter_stack"
 
 def first_leaderboard(rows):
     """Returns scikit-learn's better way to use the cores."""
-    setup, peer = SETUP.format(data=DATA[rows], rows=rows), {}
+    setup, peer, setting_up = SETUP.format(data=DATA[rows], rows=rows), {}, []
     with empty_cache():
         for way in ("processes", "threads"):
-            with kernel(setup) as run:
+            with kernel("") as run:
+                setting_up.append(run(setup))
                 peer[way] = run(f"stacking({way!r}, {ALL})")
-        with kernel(setup) as run:
-            cold = run(LOAD) + run(CELL)
+        with kernel("") as run:
+            cold = run(LOAD) + run(setup) + run(CELL) - statistics.median(setting_up)
             run("%stack cache clear\nimport time; time.sleep(3)")  # by then the workers are warm
             warm, again = run(CELL), run(CELL)
             floor = run(FLOOR) / joblib.cpu_count()
@@ -115,19 +118,22 @@ def experiment(rows, way):
     setup, last = SETUP.format(data=DATA[rows], rows=rows), EXPERIMENT[-1][1]
     refits = f"[refit(make(name, -1, 4), X, y).predict_proba(new)[:, 1] for name in {ALL[1:]}]"
     sessions = {
-        "ours": 2 * [[LOAD, *(cell for cell, _ in EXPERIMENT)]],
+        "ours": 2 * [[cell for cell, _ in EXPERIMENT]],
         "stacking": [[f"stacking({way!r}, {step})" for _, step in EXPERIMENT], [f"stack = stacking({way!r}, {last})"]],
         "by hand": 2 * [[f"level_one = by_hand({way!r}, {step})" for _, step in EXPERIMENT]],
     }
     predicting = {"by hand": f"LogisticRegression(C=0.1).fit(level_one, y).predict_proba(np.column_stack({refits}))"}
-    seconds = {}
+    seconds, setting_up = dict.fromkeys(sessions, 0), []
     for name, (before, after) in sessions.items():
         with empty_cache():
-            with kernel(setup) as run:
-                seconds[name] = sum(map(run, before))
-            with kernel(setup) as run:
-                seconds[name] += sum(map(run, after)) + run(predicting.get(name, "stack.predict_proba(new)"))
-    ours = seconds.pop("ours")
+            for cells in (before, [*after, predicting.get(name, "stack.predict_proba(new)")]):
+                with kernel("") as run:
+                    if name == "ours":
+                        seconds[name] += run(LOAD) + run(setup)
+                    else:
+                        setting_up.append(run(setup))
+                    seconds[name] += sum(map(run, cells))
+    ours = seconds.pop("ours") - 2 * statistics.median(setting_up)
     for (name, theirs), least in zip(seconds.items(), (5, 1), strict=True):
         report(
             f"{rows:,} rows: experiment, {name} over ours",

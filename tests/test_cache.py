@@ -249,7 +249,7 @@ def test_a_cache_that_cannot_be_used_costs_only_time(cache, trouble, monkeypatch
         assert stack.add(other=forest()).last_run.cached == 3
         assert stack.refit_model("own").estimator[-1].tree_.node_count == tree().fit(X, data.y).tree_.node_count
     finally:
-        shared_runtime().pool.close()  # its workers may have the limit on files
+        shared_runtime().workers.close()  # its workers may have the limit on files
     if trouble == "shared":
         assert not list((cache / "fits").iterdir())
 
@@ -271,11 +271,11 @@ def test_the_cache_is_private_and_bounded_and_drops_the_least_recently_used(cach
 
 
 def test_fitting_in_the_kernel_leaves_its_random_state_alone():
-    shared_runtime().pool.close()
+    shared_runtime().workers.close()
     np.random.seed(5)
     Stack(frame(), target="y").add(pair())
     assert np.random.random() == np.random.RandomState(5).random()
-    assert not shared_runtime().pool.is_warm  # a tiny job starts no workers
+    assert not shared_runtime().workers.is_warm  # a tiny job starts no workers
 
 
 CODE = """

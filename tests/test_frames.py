@@ -15,6 +15,7 @@ from imblearn.pipeline import make_pipeline as resampling
 from kit import forest, frame, linear, pair, tree
 from lightgbm import LGBMClassifier
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -28,7 +29,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.utils import all_estimators
 from xgboost import XGBClassifier
 
-from jupyter_stack import Stack, StackError
+from jupyter_stack import Stack, StackedClassifier, StackError
 
 CV = KFold(3)
 
@@ -320,7 +321,8 @@ def test_huge_integers_and_loose_periods_are_columns_like_any_other():
         id=pd.Series([10**30 + row % 3 for row in range(200)], dtype=object),
         month=pd.Series(list(pd.period_range("2020-01", periods=200, freq="M")), dtype=object),
     )
-    assert Stack(data, target="y").add(linear=linear()).leaderboard.auc["linear"] > 0.7
+    clean = data.assign(id=data.id.astype(str), month=data.month.astype("period[M]"))
+    pd.testing.assert_frame_equal(*(Stack(rows, target="y").add(linear=linear()).level_one for rows in (data, clean)))
 
 
 def test_misshapen_arguments_are_named():
@@ -337,3 +339,13 @@ def test_misshapen_arguments_are_named():
     with pytest.warns(UserWarning, match="count equally"):
         stack.evaluate(data.drop(columns="w"))
     assert list(copy.deepcopy(stack).add(other=linear()).weights.index) == [*stack.weights.index, "other"]
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_a_matrix_that_is_filled_in_parts_is_the_same(as_array, credit, monkeypatch):
+    X, y = (frame().to_numpy()[:, :5], frame().y) if as_array else (credit.drop(columns="Status"), credit.Status)
+    monkeypatch.setattr("jupyter_stack.learners.preparation._PART_CELLS", 1)
+    monkeypatch.setattr("jupyter_stack.learners.preparation._LEAST_PART_ROWS", 70)
+    model = StackedClassifier(list(pair().items())).fit(X, y)  # in this process, and with no cache
+    monkeypatch.undo()
+    np.testing.assert_array_equal(model.predict_proba(X), clone(model).fit(X, y).predict_proba(X))

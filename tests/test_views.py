@@ -411,7 +411,7 @@ def test_the_report_explains_the_model_and_holds_no_row(credit, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("", "is a folder"), ("absent/report.html", "there is no folder"), ("work.ipynb", "ends in .html")],
+    [("", "is a folder"), ("absent/report.html", "there is no folder"), ("work.ipynb", "End it in .html")],
 )
 def test_a_report_that_cannot_be_written_says_why(stack, tmp_path, name, message):
     with pytest.raises(StackError, match=message):
@@ -419,12 +419,11 @@ def test_a_report_that_cannot_be_written_says_why(stack, tmp_path, name, message
 
 
 def test_a_failed_write_leaves_the_old_report(stack, tmp_path, monkeypatch):
-    def fill_the_disk(path, text, encoding):
-        path.write_bytes(text[:100].encode())
+    def fill_the_disk(handle):
         raise OSError(28, "No space left on device")
 
     (path := tmp_path / "report.html").write_text("old")
-    monkeypatch.setattr(type(path), "write_text", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     with pytest.raises(StackError, match="No space left"):
         stack.report(path)
     assert [file.read_text() for file in tmp_path.iterdir() if file.is_file()] == ["old"]

@@ -34,7 +34,7 @@ class Column:
     fault: str = ""  # why no learner can use it; an error only if one is asked to
 
     def take(self, rows: Array | slice) -> "Column":
-        return replace(self, values=self.values[rows])
+        return Column(self.name, self.kind, self.values[rows], self.given, self.levels, self.dtype, self.fault)
 
     @cached_property
     def digest(self) -> str:

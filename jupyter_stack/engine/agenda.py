@@ -45,6 +45,14 @@ class Agenda:
         """Whether it is a timed learner of trees, which more threads do speed up."""
         return job.fit.name in self._pace and library_of(spine(job.fit.learner.estimator)[-1]).cost[2] > 0
 
+    def slight_beside(self, job: Job) -> Job | None:
+        """Another job, if all the others together are little beside this one."""
+        if len(self._waiting[job.fit.name]) > 1:
+            return None
+        others = [one for one in self.waiting() if one is not job]
+        slight = others and sum(map(self.seconds, others)) < 0.25 * self.seconds(job)
+        return others[0] if slight and not others[0].fit.learner.on_gpu else None
+
     def peek(self, gpu: bool = True) -> Job | None:
         heads = [jobs[0] for jobs in self._waiting.values() if jobs and (gpu or not jobs[0].fit.learner.on_gpu)]
         return max(heads, key=lambda job: (job.fit.name not in self._started, self.seconds(job)), default=None)

@@ -99,12 +99,10 @@ def _perform(order: Order, data: Dataset, ask: Array | Table | None) -> Outcome:
     with _contained(order, reads) as caught:
         if not known:
             started = time.perf_counter()
-            training = data.take(order.rows)
-            member, choice = train(template, training, order.seed, order.threads, order.choice)
+            member, choice = train(template, data, order.rows, order.seed, order.threads, order.choice)
             facts = Facts(time.perf_counter() - started, choice=choice)
             if order.is_meta:
-                facts = replace(facts, importances=importances(member, training))
-            del training
+                facts = replace(facts, importances=importances(member, data, order.rows))
         output = None
         if ask is not None:
             output = member.output(ask if isinstance(ask, Table) else data.features.take(ask))

@@ -1,6 +1,5 @@
-"""A private pool of warm workers, and the order in which they take jobs."""
+"""Running jobs on the local workers, with their share of the cores."""
 
-import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -11,11 +10,11 @@ from typing import Any
 from joblib.externals import loky
 
 from jupyter_stack.data.table import Table
-from jupyter_stack.engine import worker
 from jupyter_stack.engine.agenda import Agenda
 from jupyter_stack.engine.job import CRASH, Failure, Job, Outcome
 from jupyter_stack.engine.parcels import shared
 from jupyter_stack.engine.perform import Order, surroundings
+from jupyter_stack.engine.standby import Standby
 from jupyter_stack.engine.store import Store
 
 _TICK = 0.25
@@ -29,77 +28,44 @@ class _Running:
     due: float
 
 
-class Pool:
-    """Each worker has an executor of its own, so that a crash fails only the job that caused it."""
+def run(
+    standby: Standby, agenda: Agenda, cores: int, store: Store | None
+) -> Iterator[tuple[Job, Outcome | Failure] | None]:
+    """Yield each job as it ends, and None now and then while none does."""
+    running: dict[Future[Any], _Running] = {}
+    parcels: dict[int, Any] = {}
+    context = surroundings()
+    with ExitStack() as cleanup:
 
-    def __init__(self) -> None:
-        self._idle: list[Any] = []
+        def parcel(value: object) -> Any:
+            if id(value) not in parcels:
+                parcels[id(value)] = cleanup.enter_context(shared(value))
+            return parcels[id(value)]
 
-    @property
-    def is_warm(self) -> bool:
-        return bool(self._idle)
-
-    def warm_up(self, cores: int, packages: list[str]) -> None:
-        """Start workers in the background, for the jobs to come."""
-        while len(self._idle) < cores:
-            self._idle.append(_executor())
-            self._idle[-1].submit(worker.rehearse, packages)
-
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().shutdown(kill_workers=True)
-
-    def run(self, agenda: Agenda, cores: int, store: Store | None) -> Iterator[tuple[Job, Outcome | Failure] | None]:
-        """Yield each job as it ends, and None now and then while none does."""
-        running: dict[Future[Any], _Running] = {}
-        parcels: dict[int, Any] = {}
-        context = surroundings()
-        with ExitStack() as cleanup:
-
-            def parcel(value: object) -> Any:
-                if id(value) not in parcels:
-                    parcels[id(value)] = cleanup.enter_context(shared(value))
-                return parcels[id(value)]
-
-            try:
-                while agenda or running:
-                    while chosen := _next(agenda, list(running.values()), cores):
-                        job, threads = chosen
-                        ask = parcel(job.ask) if isinstance(job.ask, Table) else job.ask
-                        task = (Order.of(job, store, threads), parcel(job.fit.data), ask, context)
-                        executor, future = self._submit(task)
-                        running[future] = _Running(job, executor, threads, agenda.start(job, threads))
-                    done, _ = wait(running, _TICK, FIRST_COMPLETED)
-                    if not done:
-                        yield None
-                    for future in done:
-                        ended = running.pop(future)
-                        try:
-                            outcome = future.result()
-                            self._idle.append(ended.executor)
-                        except Exception as error:
-                            crashed = isinstance(error, loky.BrokenProcessPool)
-                            outcome = CRASH if crashed else Failure(f"{type(error).__name__}: {error}")
-                            ended.executor.shutdown(kill_workers=True)
-                        yield ended.job, outcome
-            finally:
-                for unfinished in running.values():
-                    unfinished.executor.shutdown(kill_workers=True)
-
-    def _submit(self, task: tuple[Any, ...]) -> tuple[Any, Future[Any]]:
-        while self._idle:
-            executor = self._idle.pop()
-            try:
-                return executor, executor.submit(worker.work, *task)
-            except loky.BrokenProcessPool:  # it died while idle, which is no learner's fault
-                executor.shutdown(kill_workers=True)
-        executor = _executor()
-        return executor, executor.submit(worker.work, *task)
-
-
-def _executor() -> Any:
-    one_thread = dict.fromkeys(worker.THREAD_VARIABLES, "1")
-    return loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(os.getpid(),), env=one_thread)
+        try:
+            while agenda or running:
+                while chosen := _next(agenda, list(running.values()), cores):
+                    job, threads = chosen
+                    ask = parcel(job.ask) if isinstance(job.ask, Table) else job.ask
+                    task = (Order.of(job, store, threads), parcel(job.fit.data), ask, context)
+                    executor, future = standby.submit(*task)
+                    running[future] = _Running(job, executor, threads, agenda.start(job, threads))
+                done, _ = wait(running, _TICK, FIRST_COMPLETED)
+                if not done:
+                    yield None
+                for future in done:
+                    ended = running.pop(future)
+                    try:
+                        outcome = future.result()
+                        standby.take_back(ended.executor, future)
+                    except Exception as error:
+                        crashed = isinstance(error, loky.BrokenProcessPool)
+                        outcome = CRASH if crashed else Failure(f"{type(error).__name__}: {error}")
+                        ended.executor.shutdown(kill_workers=True)
+                    yield ended.job, outcome
+        finally:
+            for unfinished in running.values():
+                unfinished.executor.shutdown(kill_workers=True)
 
 
 def _next(agenda: Agenda, running: list[_Running], cores: int) -> tuple[Job, int] | None:
@@ -108,6 +74,8 @@ def _next(agenda: Agenda, running: list[_Running], cores: int) -> tuple[Job, int
     job = agenda.peek(gpu=not any(one.job.fit.learner.on_gpu for one in running)) if free > 0 else None
     if job is None:
         return None
+    if agenda.scales(job) and (slight := agenda.slight_beside(job)):
+        job = slight  # so that the long one is last, and can have every core
     if not job.fit.learner.uses_threads:
         return job, 1
     if len(agenda) == 1 and running and agenda.scales(job):

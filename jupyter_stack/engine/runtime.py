@@ -11,7 +11,7 @@ import joblib
 import platformdirs
 
 from jupyter_stack.engine.agenda import Progress
-from jupyter_stack.engine.pool import Pool
+from jupyter_stack.engine.standby import Standby, shared_standby
 from jupyter_stack.engine.store import Store
 from jupyter_stack.errors import StackError
 
@@ -25,7 +25,7 @@ class Runtime:
     cache_dir: str | os.PathLike[str] | None = None
     cache_size: int | str = "10 GB"
     jobs: int | None = None
-    pool: Pool = field(default_factory=Pool)
+    workers: Standby = field(default_factory=Standby)
     watchers: list[Callable[[Progress], None]] = field(default_factory=list)
 
     @property
@@ -41,7 +41,7 @@ class Runtime:
 @cache
 def shared_runtime() -> Runtime:
     """The one that every `Stack` in this process uses."""
-    return Runtime()
+    return Runtime(workers=shared_standby())
 
 
 def _bytes(size: int | str) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from jupyter_stack.engine import cluster, files, shipping
+from jupyter_stack.engine import cluster, files, pool, shipping
 from jupyter_stack.engine.agenda import Agenda
 from jupyter_stack.engine.job import Failure, Job, Outcome
 from jupyter_stack.engine.perform import Order, load, perform
@@ -147,8 +147,8 @@ class Work:
         while (next_job := agenda.peek()) and self._all_quick(agenda):
             yield self._here(next_job, agenda)
         if not agenda and time.monotonic() - started > _WORTH_WORKERS and self.cores > 1:
-            self.runtime.pool.warm_up(min(self.cores, 4), sorted(packages))
-        yield from self.runtime.pool.run(agenda, self.cores, self.store)
+            self.runtime.workers.warm_up(self.cores, packages)
+        yield from pool.run(self.runtime.workers, agenda, self.cores, self.store)
 
     def _stays_here(self, job: Job) -> bool:
         learner = job.fit.learner
@@ -168,7 +168,7 @@ class Work:
         total = 0.0
         for job in agenda.waiting():
             total += (seconds := agenda.seconds(job))
-            budget = _WARM_START if self.runtime.pool.is_warm else _COLD_START
+            budget = _WARM_START if self.runtime.workers.is_warm else _COLD_START
             if job.fit.learner.has_user_code or seconds > _QUICK_FIT or total > budget:
                 return False
         return True

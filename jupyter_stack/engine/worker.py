@@ -1,5 +1,6 @@
 """What runs in a worker process. It imports little, so that a worker can be stopped while it starts."""
 
+import gc
 import os
 import signal
 import sys
@@ -34,8 +35,13 @@ def _follow(kernel: int, parent: int) -> None:
 
 
 def rehearse(packages: list[str]) -> None:
-    for package in ("jupyter_stack.engine.perform", *packages):
-        __import__(package)
+    gc.disable()  # imports make many objects and no garbage
+    try:
+        for package in ("jupyter_stack.engine.perform", *packages):
+            __import__(package)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def work(order: Any, data: Any, ask: Any, surroundings: tuple[str, list[str], dict[str, str]]) -> Any:

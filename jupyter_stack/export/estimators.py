@@ -138,7 +138,7 @@ class _Stacked(Standalone):
                 result = run(declaration, runtime)
                 return self._take(result, result.predictor([ENSEMBLE], result.work))
         finally:
-            runtime.pool.close()
+            runtime.workers.close()
 
     def _take(self, result: Result, predictor: Predictor) -> Self:
         self._adopt(predictor, predictor.wiring.target)

@@ -16,12 +16,12 @@ _SAMPLE = 1_000
 _MOST_SHUFFLED = 100
 
 
-def importances(member: Member, data: Dataset) -> tuple[str, Array]:
+def importances(member: Member, data: Dataset, rows: Array) -> tuple[str, Array]:
     """Coefficients if it has them, else its own importances, else those found by shuffling each column."""
     sources = member.preparation.sources()
     found = _declared(member.estimator)
     if found is None or member.calibrator or not sources or len(found[1]) < len(sources):
-        return "permutation importance", _by_shuffling(member, data)
+        return "permutation importance", _by_shuffling(member, data, rows)
     kind, values = found
     return kind, np.bincount(sources, values[: len(sources)], minlength=len(data.features.columns))
 
@@ -47,12 +47,12 @@ def _declared(model: Any) -> tuple[str, Array] | None:
     return None
 
 
-def _by_shuffling(member: Member, data: Dataset) -> Array:
+def _by_shuffling(member: Member, data: Dataset, rows: Array) -> Array:
     """Each column's share of the change in the output, when one column at a time is shuffled."""
     generator = np.random.default_rng(0)
     columns = data.features.columns
     size = _SAMPLE * _MOST_SHUFFLED // max(len(columns), _MOST_SHUFFLED)
-    table = data.features.take(generator.permutation(len(data))[: max(size, 50)])
+    table = data.features.take(generator.permutation(rows)[: max(size, 50)])
     usual, order = member.output(table), generator.permutation(len(table))
     changes = np.zeros(len(columns))
     for at, column in enumerate(table.columns):

@@ -20,6 +20,7 @@ MISSING_LEVEL = "(missing)"
 MOST_LEVELS, MOST_ONE_HOT = 64, 1_024
 MOST_DENSE_CELLS = 250_000_000
 _MEDIAN_SAMPLE = 10_000
+_PART_CELLS, _LEAST_PART_ROWS = 1_000_000, 20_000
 CALENDAR = ("month", "day_of_week", "hour")
 
 
@@ -93,6 +94,17 @@ class Preparation:
         if table.form == "array":
             return np.stack(columns, axis=1, dtype=dtype)
         return pd.DataFrame(np.stack(columns, dtype=dtype).T, columns=list(self.names), copy=False)
+
+    def gather(self, table: Table, rows: Array) -> Any:
+        """`apply` for some of a table's rows. A large matrix is filled in parts, so the rows are never held twice."""
+        size = max(_PART_CELLS // max(len(self.names), 1), _LEAST_PART_ROWS)
+        if len(rows) <= size or self.needs.encoding not in ("onehot", "codes") or table.matrix is not None:
+            return self.apply(table.take(rows))
+        first = self.apply(table.take(rows[:size]))
+        whole = np.empty_like(np.asarray(first), shape=(len(rows), first.shape[1]))
+        for start in range(0, len(rows), size):
+            whole[start : start + size] = self.apply(table.take(rows[start : start + size])) if start else first
+        return whole if table.form == "array" else pd.DataFrame(whole, columns=first.columns, copy=False)
 
     def _encode(self, encoder: Number | Category, table: Table) -> list[Any]:
         if isinstance(encoder, Number):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -15,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.folds import Split, can_learn, folds_within, one_split
 from jupyter_stack.data.schema import Schema
+from jupyter_stack.data.table import Table
 from jupyter_stack.data.target import Target
 from jupyter_stack.data.text import Array, as_number, level_key
 from jupyter_stack.errors import StackError, listing
@@ -41,12 +43,13 @@ _NAME_COLUMNS = ("monotone_constraints", "interaction_constraints", "monotonic_c
 
 
 def train(
-    template: Any, data: Dataset, seed: int, threads: int, choice: Mapping[str, Any] | None = None
+    template: Any, whole: Dataset, rows: Array, seed: int, threads: int, choice: Mapping[str, Any] | None = None
 ) -> tuple[Member, dict[str, Any]]:
-    """Fit a copy of `template` on all of `data`. Returns it with what its early stopping chose, if any."""
+    """Fit a copy of `template` on some rows. Returns it with what its early stopping chose, if any."""
     random.seed(seed)
     np.random.seed(seed)
     estimator = configured(stopping.with_choice(template, choice) if choice else template, seed, threads)
+    data = whole.take(rows)
     if isinstance(estimator, FrozenEstimator):
         return _as_it_is(estimator, data), {}
     libraries = [library_of(part) for part in parts(estimator)]
@@ -58,7 +61,9 @@ def train(
     preparation = prepare(needs, data.features, data.weights, forbidden, told)
     estimator = _told_of(estimator, preparation, data)
     labels = _labels_for(data.target, {library.labels for library in libraries})
-    job = _Training(data, preparation, labels, seed)
+    schema = Schema.of(data.features)
+    data = replace(data, features=Table((), pd.Index(rows)))
+    job = _Training(whole.features, data, preparation, labels, seed)
     with config_context(enable_metadata_routing=is_routed(estimator)):
         calibrator = None
         if labels is not None and not hasattr(estimator, "predict_proba"):
@@ -69,7 +74,7 @@ def train(
     if labels is not None:
         known = getattr(calibrator.model if calibrator else estimator, "classes_", None)
         seen = _places(np.unique(labels[data.target.values]) if known is None else known, labels.tolist())
-    member = Member(estimator, preparation, Schema.of(data.features), data.target.without_rows(), seen, calibrator)
+    member = Member(estimator, preparation, schema, data.target.without_rows(), seen, calibrator)
     return member, chosen
 
 
@@ -176,7 +181,8 @@ class Calibrator:
 
 @dataclass(frozen=True)
 class _Training:
-    data: Dataset
+    table: Table
+    data: Dataset  # without features: its index holds the rows' positions in `table`
     preparation: Preparation
     labels: Array | None
     seed: int
@@ -184,7 +190,7 @@ class _Training:
     def rows(self, data: Dataset) -> Rows:
         y = data.target.values.copy() if self.labels is None else self.labels[data.target.values]
         weights = None if data.weights is None else data.weights.copy()
-        return Rows(self.preparation.apply(data.features), y, weights)
+        return Rows(self.preparation.gather(self.table, data.features.index.to_numpy()), y, weights)
 
     def fit(self, estimator: Any) -> dict[str, Any]:
         data, validation = self.data, None

@@ -20,7 +20,7 @@ from jupyter_stack.notebook.header import COMMANDS, Header, parse, read_data
 from jupyter_stack.options import CELL_OPTIONS, DEFAULT_FOLDS, OPTIONS, flag
 from jupyter_stack.sessions import Cell, Change, session
 from jupyter_stack.stack import Stack
-from jupyter_stack.views.output import bundle, warm_up
+from jupyter_stack.views.output import bundle
 
 _NAME = {"name": CELL_OPTIONS["name"]}
 
@@ -161,8 +161,6 @@ class Call:
                 f"the variable `{name}` already holds a {type(held).__name__}, and won't be overwritten. "
                 f"Name the stack with --name, or `del {name}`."
             )
-        if hasattr(self.shell, "kernel"):
-            warm_up()
         with self._output() as output, session().undone_on_failure(name):
             stack = session().apply(name, self._cell(), change)
             for option, names in header.variables.items():

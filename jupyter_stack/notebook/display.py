@@ -9,6 +9,7 @@ from IPython.display import DisplayHandle, display
 
 from jupyter_stack.engine.agenda import Progress
 from jupyter_stack.engine.runtime import Runtime
+from jupyter_stack.views.output import warm_up
 from jupyter_stack.views.progress import progress_html, progress_text
 
 _EVERY = 0.25
@@ -31,6 +32,8 @@ class Output:
             self.show({"text/plain": ""})
 
     def _progress(self, progress: Progress) -> None:
+        if self._rich:
+            warm_up()  # new fits mean new pictures
         if time.monotonic() - self._drawn < _EVERY:
             return
         if self._rich:

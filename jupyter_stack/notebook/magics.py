@@ -2,14 +2,17 @@
 
 from typing import Any
 
+import joblib
 from IPython.core.magic import no_var_expand
 from traitlets import Integer, Unicode, Union
 from traitlets.config import Configurable
 
+from jupyter_stack.engine.standby import shared_standby
 from jupyter_stack.notebook import comm, completion
 from jupyter_stack.notebook.header import COMMANDS
 from jupyter_stack.views.help import header_help
 
+_USUAL_PACKAGES = ("sklearn.ensemble", "xgboost", "catboost")
 _CELL_HELP = f"""\
 Declare learners, fit them on shared folds, and stack them.
 
@@ -82,3 +85,6 @@ def load_ipython_extension(shell: Any) -> None:
     shell.register_magic_function(magics.stack_line, "line", "stack")
     completion.register(shell)
     comm.register(shell)
+    if hasattr(shell, "kernel") and magics.jobs != 1:
+        # Workers take seconds to import what they need. They do it while the user's own imports and data load.
+        shared_standby().warm_up(magics.jobs or joblib.cpu_count(), _USUAL_PACKAGES)

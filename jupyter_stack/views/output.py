@@ -1,11 +1,18 @@
 """A cell's stored output: static, complete and small."""
 
+import json
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from markupsafe import Markup
+
+from jupyter_stack import __version__
+from jupyter_stack.data.digest import digest
+from jupyter_stack.engine.origins import source_digest, version_of
+from jupyter_stack.engine.store import Store
 from jupyter_stack.fitting.result import Result
 from jupyter_stack.views import specs
 from jupyter_stack.views.drawing import draw
@@ -16,8 +23,6 @@ from jupyter_stack.views.text import text_of
 from jupyter_stack.views.theme import Chart, layer, quantity, records
 
 MOST_LEARNERS = 10
-# Starting the engine holds the interpreter lock for half a second. By now the workers have been given their fits.
-_WARM_UP_DELAY = 0.3
 
 
 def bundle(result: Result, name: str, notes: Sequence[str], rich: bool) -> dict[str, Any]:
@@ -38,8 +43,20 @@ def as_html(result: Result, name: str, notes: Sequence[str] = ()) -> str:
         table=table,
         whole=Table(table.columns, summary.rows) if table.hidden else None,
         metric_tables=metric_tables(summary),
-        charts=overview(summary),
+        pictures=_pictures(overview(summary), result.work.store),
     )
+
+
+def _pictures(charts: list[Chart], store: Store | None) -> Markup:
+    """They are kept in the cache, so that Run All after a restart needn't start the chart engine."""
+    views = [json.dumps(chart.spec) for chart in charts]
+    key = digest("pictures", views, __version__, source_digest("views"), version_of("vl_convert"))
+    if store and (kept := store.get(key)):
+        return Markup(str(kept, "utf-8"))
+    pictures = part("pictures", charts)
+    if store and store.put(key, pictures.encode()):
+        store.trim()
+    return pictures
 
 
 def overview(summary: Summary) -> list[Chart]:
@@ -56,9 +73,7 @@ def overview(summary: Summary) -> list[Chart]:
 @cache
 def warm_up() -> None:
     """Start the chart engine in the background, so that the first output doesn't wait for it."""
-    timer = threading.Timer(_WARM_UP_DELAY, _rehearse)
-    timer.name, timer.daemon = "jupyter_stack warm-up", True
-    timer.start()
+    threading.Thread(target=_rehearse, name="jupyter_stack warm-up", daemon=True).start()
 
 
 def _rehearse() -> None:
