@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+from common import report
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -49,10 +50,6 @@ def added_megabytes(model, rows):
     return (peak - before) / 1e6
 
 
-def report(what, figure, target, met):
-    print(f"{what:<34}{figure:<44}target {target:<8}{'' if met else 'MISSED'}")
-
-
 def main():
     X, y = make_classification(TRAINING_ROWS + MANY_ROWS, 20, n_informative=10, random_state=0)
     X = pd.DataFrame(X).add_prefix("x")
@@ -76,15 +73,14 @@ def main():
     for suffix in (".stack", ".onnx"):
         grown = added_megabytes(models[suffix], more)
         # The rows are copied once as they are read. All else is held for one chunk at a time.
-        figure = f"{grown / size:.1f}x the input ({grown:.0f} MB)"
-        report(f"{len(more):,} rows, {suffix} memory", figure, "2x", grown <= 2 * size)
+        report(f"{len(more):,} rows, {suffix}: memory over the input's", grown / size, most=2, detail=f"{grown:.0f} MB")
 
     for rows, repeats, targets in ((many[:1], 12, (2, 20)), (many, 3, (1, 1))):
         took = seconds(models, rows, repeats)
         for suffix, target in zip((".stack", ".onnx"), targets, strict=True):
             ratio = took["theirs"] / took[suffix]
-            figure = f"{ratio:.1f}x faster ({took[suffix] * 1e3:,.2f} ms; {took['theirs'] * 1e3:,.2f} ms)"
-            report(f"{len(rows):,} row{'s' * (len(rows) > 1)}, {suffix}", figure, f"{target}x", ratio >= target)
+            detail = f"{took['theirs'] * 1e3:,.2f} / {took[suffix] * 1e3:,.2f} ms"
+            report(f"Predicting {len(rows):,}: scikit-learn over {suffix}", ratio, least=target, detail=detail)
 
 
 if __name__ == "__main__":

@@ -5,26 +5,15 @@ python benchmarks/views.py
 
 import json
 import operator
-import os
 import statistics
-import tempfile
-import time
+from functools import partial
 
+from common import empty_cache, report, timed
 from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
 LEARNERS = 10
 REPEATS = 5
-
-
-def timed(call, *arguments):
-    start = time.perf_counter()
-    value = call(*arguments)
-    return time.perf_counter() - start, value
-
-
-def report(what, value, target, unit):
-    print(f"  {what:<44} {value:8.3f} {unit:<2}  target: under {target} {unit}  {'ok' if value < target else 'MISSED'}")
 
 
 def measure(rows):
@@ -40,14 +29,17 @@ def measure(rows):
     for repeat in range(REPEATS):
         seeds = range(repeat * LEARNERS, (repeat + 1) * LEARNERS)
         stack.add(tree=[DecisionTreeClassifier(max_depth=5, max_features=3, random_state=seed) for seed in seeds])
-        scoring.append(timed(summarize, stack._result)[0])
-        seconds, output = timed(bundle, stack._result, "stack", (), True)
-        draws.append(seconds)
-        sizes.append(len(json.dumps(output)))
+        scoring.append(timed(lambda: summarize(stack._result)))
+        draws.append(timed(lambda: sizes.append(len(json.dumps(bundle(stack._result, "stack", (), True))))))
     print(f"{rows:,} rows (medians of {REPEATS})")
-    report("drawing the output", statistics.median(draws), 0.3, "s")
-    report("the same, with every score that it shows", statistics.median(map(operator.add, scoring, draws)), 0.3, "s")
-    report("the largest stored output", max(sizes) / 1000, 200, "KB")
+    report("drawing the output", statistics.median(draws), most=0.3, unit=" s")
+    report(
+        "the same, with every score that it shows",
+        statistics.median(map(operator.add, scoring, draws)),
+        most=0.3,
+        unit=" s",
+    )
+    report("the largest stored output", max(sizes) / 1000, most=200, unit=" KB")
 
     controls = Dashboard(stack._result, "stack").controls
     changes = {
@@ -59,17 +51,16 @@ def measure(rows):
     for what, settings in changes.items():
         times = []
         for control, value in settings:
-            times.append(timed(setattr, control, "value", value)[0])
+            times.append(timed(partial(setattr, control, "value", value)))
             controls.reset()
-        report(f"what-if: {what}", statistics.median(times), 0.5, "s")
+        report(f"what-if: {what}", statistics.median(times), most=0.5, unit=" s")
 
 
 def main():
     from jupyter_stack.views.output import warm_up
 
     warm_up()
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["JUPYTER_STACK_CACHE"] = cache
+    with empty_cache():
         for rows in (1_000, 100_000):
             measure(rows)
 
