@@ -10,6 +10,7 @@ import time
 from typing import Any
 
 import psutil
+from joblib.externals.loky import process_executor
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -22,6 +23,8 @@ def start(kernel: int) -> None:
         os.dup2(nowhere.fileno(), 2)
     # CatBoost imports IPython and ipywidgets for its plots, and does without them if it can't.
     sys.modules["catboost.widget"] = None  # type: ignore[assignment]
+    # loky takes growth of 300 MB for a leak: it would replace the worker after a large fit, and warn the user.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     threading.Thread(target=_follow, args=(kernel, os.getppid()), daemon=True).start()
 
 

@@ -201,6 +201,13 @@ PORTFOLIO = (
     Candidate("encoded", _target_encoded, (0.2, 0.2), lambda s: s.many_levels and s.can_stop, _always),
     Candidate("cat", _catboost(0.1, 6, 30), (0.6, 4), by_default=lambda s: s.classes <= 2, cells=_boosted_cells),
     Candidate("log_xgb", _logged(_xgboost(0.1, 3, 0.5, 0.3)), (0.4, 1.5), lambda s: s.skewed, _always, _boosted_cells),
+    Candidate(
+        "quick_xgb",
+        lambda s: f"XGB{s.kind}(n_estimators=40, learning_rate=0.3, max_bin=64)",
+        (0.2, 0.2),
+        lambda s: s.rows > 50_000,
+        cells=_boosted_cells,
+    ),
     Candidate("shallow_xgb", _xgboost(0.1, 3, 0.5, 0.3), (0.4, 1.5), cells=_boosted_cells),
     Candidate(
         "near",
