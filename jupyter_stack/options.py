@@ -2,8 +2,9 @@
 
 import dataclasses
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -101,7 +102,7 @@ class Options:
         values = {}
         for name, value in changes.items():
             if name not in OPTIONS:
-                raise unknown("option", name, OPTIONS)
+                raise unknown_option(name, OPTIONS, str)
             if name == "jobs" and value == -1:
                 value = None
             values[name] = getattr(Options, name) if value is None else OPTIONS[name].checked(name, value)
@@ -144,6 +145,19 @@ CELL_OPTIONS = {
     "use": Option("COL...", "columns", "This cell's learners see just these columns."),
     "level": Option("N", "integer", "This cell's learners train on level N-1's holdout predictions.", least=1),
 }
+
+
+# What scikit-learn and H2O call them.
+HABITS = {
+    "cv": "folds", "nfolds": "folds", "scoring": "metric", "n_jobs": "jobs", "random_state": "seed", "y": "target",
+    "label": "target", "sample_weight": "weights", "final_estimator": "meta", "metalearner": "meta",
+}  # fmt: skip
+
+
+def unknown_option(name: str, known: Collection[str], spelling: Callable[[str], str]) -> StackError:
+    nearest = [HABITS[name]] if HABITS.get(name) in known else get_close_matches(name, known, n=1)
+    hint = f"Did you mean {spelling(nearest[0])!r}?" if nearest else f"Choose from {', '.join(map(spelling, known))}."
+    return StackError(f"there is no option {spelling(name)!r}. {hint}")
 
 
 def _is_share(value: Any) -> bool:

@@ -5,12 +5,12 @@ import os
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
 from jupyter_stack.data.dataset import Source
-from jupyter_stack.data.problem import Problem, labelled_rows
+from jupyter_stack.data.problem import Problem, labelled_rows, seen_rows_note
 from jupyter_stack.data.text import Array
 from jupyter_stack.engine.runtime import Runtime, shared_runtime
 from jupyter_stack.engine.work import LastRun, Memory, Work
@@ -28,6 +28,12 @@ from jupyter_stack.fitting.run import check_without_learners, contributions, pro
 from jupyter_stack.learners.member import Member
 from jupyter_stack.options import OPTIONS, Options
 from jupyter_stack.views.help import keyword_help
+
+_HABITS = {
+    "fit": "It is fitted as learners are added; `stack.model` is a scikit-learn estimator.",
+    "score": "`stack.evaluate(X, y)` scores new rows, and `stack.leaderboard` has the holdout scores.",
+    "feature_importances_": "`stack.weights` are the learners'; `stack.refit_model(name)` has one learner's own.",
+}
 
 
 class Stack:
@@ -268,7 +274,7 @@ class Stack:
         data = labelled_rows(source, result.problem.schema, target, self._declaration.options, what, said)
         if data is None:
             raise StackError(f"{what} have no labels to score. Give `y`, or a column {target.name!r}.")
-        for note in said:
+        for note in said + seen_rows_note(result.problem.data, data, "rows"):
             warnings.warn(note, stacklevel=2)
         made = self._predictor(*result.ladder.members).predictions(data.features, predictions)
         return result.table_of(Scores(data, made, result.thresholds))
@@ -303,6 +309,13 @@ class Stack:
         from jupyter_stack.export.files import save
 
         return save(self._result, lambda: self._predictor(ENSEMBLE), path)
+
+    if not TYPE_CHECKING:  # or a type checker would accept any name
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _HABITS:
+                raise AttributeError(f"a Stack has no `{name}`. {_HABITS[name]}", name=name)
+            return object.__getattribute__(self, name)
 
     def __copy__(self) -> Self:
         """A branch: changing either leaves the other as it is."""

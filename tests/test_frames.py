@@ -337,7 +337,7 @@ def test_misshapen_arguments_are_named():
         with pytest.raises(StackError, match=message):
             mistake()
     with pytest.warns(UserWarning, match="count equally"):
-        stack.evaluate(data.drop(columns="w"))
+        stack.evaluate(frame(seed=1))
     assert list(copy.deepcopy(stack).add(other=linear()).weights.index) == [*stack.weights.index, "other"]
 
 
@@ -349,3 +349,16 @@ def test_a_matrix_that_is_filled_in_parts_is_the_same(as_array, credit, monkeypa
     model = StackedClassifier(list(pair().items())).fit(X, y)  # in this process, and with no cache
     monkeypatch.undo()
     np.testing.assert_array_equal(model.predict_proba(X), clone(model).fit(X, y).predict_proba(X))
+
+
+def test_following_one_note_keeps_the_columns_that_were_already_dropped():
+    data = frame().assign(id=range(200), leak=lambda d: d.y)
+    assert any("--drop leak id" in note for note in Stack(data, target="y", drop=["leak"]).add(linear=linear()).notes)
+
+
+def test_other_capitals_and_training_rows_are_not_passed_over_in_silence(credit):
+    stack = Stack(credit, target="Status").add(linear=linear())
+    with pytest.warns(UserWarning, match="'Job' has a value that training saw only in other capitals"):
+        stack.predict(credit.assign(Job="Fixed"))
+    with pytest.warns(UserWarning, match="also training rows"):
+        stack.evaluate(credit)

@@ -129,6 +129,13 @@ def test_a_stack_holds_its_data_and_globals_as_declared_and_says_when_they_diffe
         ("%stack sett", "Did you mean 'set'"),
         ("%stack df --target y", "two percent signs"),
         ("%stack set --target 'y", "quote is not closed"),
+        ("%stack set --cv 3", "Did you mean '--folds'"),
+        ("%stack set --target y cv=3", "written as --folds 3"),
+        ("%stack set --drop a,c", "spaces, not commas"),
+        ("%stack set --test 0.2", "a frame, not a share"),
+        ("%%stack df y\nb = Tree()", "Write --target y"),
+        ("%%stack auto df\nb = Tree()", "one percent sign"),
+        ("%%stack absent\nb = Tree()", "The frames are 'df'"),
     ],
 )
 def test_a_mistake_is_short_names_the_cause_and_changes_nothing(ip, capsys, cell, message):
@@ -262,3 +269,19 @@ def test_a_cell_that_is_interrupted_while_it_draws_changes_nothing(shell, monkey
     for cell in ("%%stack\nsecond = learner", "%%stack data --target y\nsecond = learner"):
         assert not shell.run_cell(cell).success
         assert list(shell.user_ns["stack"].weights.index) == list(session()["stack"].weights.index) == ["first"]
+
+
+@pytest.mark.parametrize(
+    ("body", "note"),
+    [
+        ("cv = 3", "write `folds = ...`"),
+        ("models = [('a', Tree())]", "`models` declares no learner"),
+        ("for depth in (1, 2):\n    model = Tree(max_depth=depth)", "`model` declares no learner"),
+        ("cv = 3\nmodels = [('a', Tree())]\ninner = StackingClassifier(models, cv=cv)", None),
+    ],
+)
+def test_a_line_that_only_looks_like_a_declaration_gets_a_note(ip, capsys, body, note):
+    ip.run(f"%%stack df --target y\nfrom sklearn.ensemble import StackingClassifier\nfirst = Tree()\n{body}")
+    shown = " ".join(capsys.readouterr().out.split())
+    assert note in shown if note else "Note:" not in shown
+    assert names(ip) == (["first"] if note else ["first", "inner"])

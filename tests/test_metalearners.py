@@ -222,3 +222,12 @@ def test_rare_events_keep_their_ranking():
     assert 1 / 3000 < y.mean() < 1 / 1500
     auc = Stack(X, y).add(linear=LogisticRegression(tol=1e-8), stump=tree(depth=1)).leaderboard.auc
     assert auc["ensemble"] > auc["linear"] - 0.015 > 0.7
+
+
+@pytest.mark.parametrize("classes", TASKS.values())
+def test_a_stack_of_one_learner_predicts_as_that_learner_does(classes):
+    data = frame(classes)
+    stack, X = Stack(data, target="y").add(tree=tree(classes)), data.drop(columns="y")
+    method = "predict_proba" if classes else "predict"
+    expected = getattr(tree(classes).fit(X, data.y), method)(X)
+    np.testing.assert_allclose(getattr(stack, method)(X), expected, atol=1e-12)

@@ -83,7 +83,7 @@ def read_column(name: Hashable, series: Any) -> Column:
     """Copy a pandas Series, or a one-dimensional array, into a `Column`."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        return _numeric(name, np.array(series), str(dtype))
+        return _numeric(name, np.array(getattr(series, "values", series)), str(dtype))
     series = pd.Series(series, copy=False, dtype=object if dtype.kind == "O" and dtype == "O" else None)
     if isinstance(dtype, pd.SparseDtype):
         return read_column(name, series.sparse.to_dense())

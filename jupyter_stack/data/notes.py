@@ -1,7 +1,7 @@
 """What in the data would mislead a reader of the scores."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -22,22 +22,23 @@ _FORMATTED_NUMBER = re.compile(r"[-+(]?[$€£]? ?\d[\d.,' \u00a0]*\)? ?[%$€£
 _LOCAL_DATE = re.compile(r"\d{1,4}[./-]\d{1,2}[./-]\d{1,4}( .*)?")
 
 
-def column_notes(data: Dataset, time: Column | None) -> Iterator[str]:
+def column_notes(data: Dataset, time: Column | None, dropped: Sequence[Hashable]) -> Iterator[str]:
     """Notes on the feature columns. They name columns, and never quote a row."""
     if len(data) < _FEWEST_ROWS:
         return
     rows = _sample(data.target)
+    drop = " ".join(["--drop", *map(quoted, dropped)])  # a new list replaces the old one
     target = data.target.take(rows)
     columns = [column for column in data.features.columns if not (time and column.name == time.name)]
     if names := [column.name for column in columns if _gives_away(column.take(rows), target)]:
         yield (
             f"{listing(names)} alone gives the target away, almost perfectly. If it is not known at the time "
-            f"of prediction, the scores are too good: leave it out with --drop {quoted(names[0])}."
+            f"of prediction, the scores are too good: leave it out with {drop} {quoted(names[0])}."
         )
     if data.features.form == "frame" and (names := [c.name for c in columns if _is_identifier(c, rows)]):
         yield (
             f"{listing(names)} is unique per row, like an id. Unless it means something, leave it out with "
-            f"--drop {quoted(names[0])}."
+            f"{drop} {quoted(names[0])}."
         )
     if names := [c.name for c in columns if c.levels and c.kind == "number" and not c.missing().all()]:
         yield f"{listing(names)} came as text, and is read as numbers. For categories, use astype('category')."
@@ -98,7 +99,7 @@ def _is_identifier(column: Column, rows: Array) -> bool:
     if column.kind not in ("number", "category") or len(pd.unique(sample)) < len(sample):
         return False
     if column.kind == "category":
-        prose = column.levels and np.mean([key.count(" ") for key in column.levels.keys[:100]]) > 3
+        prose = column.levels and np.mean([key.count(" ") for key in column.levels.keys[:100]]) > 5
         return not prose and len(pd.unique(column.values)) == len(column.values)
     if (sample % 1 != 0).any() or len(pd.unique(values := column.numbers())) < len(values):
         return False

@@ -66,15 +66,16 @@ def resolve(source: Source, options: Options, task: str) -> Problem:
     splits, validation = _split(data, options, roles, labelled, own_rows)
     folds.check_splits(splits, data)
     data = _with_implied_structure(data, splits, options, roles)
-    said += [*notes.column_notes(data, roles.get("time")), *notes.class_notes(target, splits)]
+    said += [*notes.column_notes(data, roles.get("time"), options.drop or ()), *notes.class_notes(target, splits)]
     test = None
     if options.test is not None:
         test = labelled_rows(options.test, schema, target, options, "the test frame", said)
         if test is None:
             said.append(f"The test frame has the right columns but no {target.name!r}, so it is unscored.")
-    if test is not None or options.blend is not None:
-        said += _overlap_notes(data, splits, test, options)
+    if options.blend is not None:
+        said += _blend_notes(data, splits, test, options)
     if test is not None:
+        said += seen_rows_note(data, test, "test rows")
         said += _test_structure_notes(options.test, roles)
     return Problem(data, splits, schema, validation, test, tuple(said))
 
@@ -185,7 +186,7 @@ def _with_implied_structure(data: Dataset, splits: list[Split], options: Options
     return data
 
 
-def _overlap_notes(data: Dataset, splits: list[Split], test: Dataset | None, options: Options) -> list[str]:
+def _blend_notes(data: Dataset, splits: list[Split], test: Dataset | None, options: Options) -> list[str]:
     said = []
     rows = notes.row_hashes(data.features, data.target)
     holdout = rows[splits[0].holdout]
@@ -199,14 +200,18 @@ def _overlap_notes(data: Dataset, splits: list[Split], test: Dataset | None, opt
     if test is None:
         return said
     tested = notes.row_hashes(test.features, test.target)
-    if options.blend is not None and notes.shared_rows(holdout, tested) > min(len(holdout), len(tested)) / 2:
+    if notes.shared_rows(holdout, tested) > min(len(holdout), len(tested)) / 2:
         raise StackError(
             "--blend and --test name the same rows. The metalearner is fitted on the blending rows, so its "
             "test score would be a leak. Split three ways, or hold out training rows with --blend 0.2."
         )
-    if shared := notes.shared_rows(rows, tested):
-        said.append(f"{shared:,} of {len(tested):,} test rows are also training rows: test scores are too good.")
     return said
+
+
+def seen_rows_note(data: Dataset, other: Dataset, what: str) -> list[str]:
+    """For rows that are scored, if the learners were fitted on them."""
+    shared = notes.shared_rows(*(notes.row_hashes(one.features, one.target) for one in (data, other)))
+    return [f"{shared:,} of {len(other):,} {what} are also training rows: their scores are too good."] if shared else []
 
 
 def _test_structure_notes(test: Source, roles: dict[str, Column]) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -182,5 +183,6 @@ class Schema:
             raise StackError(f"the columns {listing(absent)} are missing from {what}. Training used them.")
         if absent:
             spare = [name for position, name in enumerate(names) if position not in found]
-            raise unknown("column", absent[0], spare, f"in {what}, and training used it")
+            misspelt = get_close_matches(str(absent[0]).casefold(), [str(name).casefold() for name in spare])
+            raise unknown("column", absent[0], spare if misspelt else [], f"in {what}, and training used it")
         return [position for position in found if position is not None]

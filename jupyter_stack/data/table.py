@@ -64,6 +64,8 @@ class Table:
 
     def position(self, name: Hashable, where: str = "") -> int:
         if (position := self._finder.find(name)) is None:
+            if "," in str(name) and all(self.has(part) for part in str(name).split(",") if part):
+                raise StackError(f"there is no column {name!r}. Separate names with spaces, not commas.")
             raise unknown("column", name, self.names, where)
         return position
 

@@ -1,5 +1,6 @@
 """The metalearners that give each learner one weight. They are estimators, fitted like any learner."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -80,6 +81,12 @@ class NonNegativeGLM(Combiner):
         return np.asarray(np.log(smoothed, out=smoothed))
 
     def _weigh(self, P: Array, y: Array, shares: Array, raw: Any) -> Array:
+        self.scaler_ = None
+        if raw is None and all(np.array_equal(P[0], other) for other in P[1:]) and _has_signal(P[0], y, shares):
+            # One learner is plain cross-validation: the stack predicts as it does.
+            self.eps_, self.centre_, self.spread_, self.raw_coefficients_ = 1e-15, 0.0, 1.0, None
+            self.intercept_ = np.zeros(self._target.width)
+            return np.full(len(P), 1 / len(P))
         if self.classes:
             # Large enough that a learner's exact zeros don't dominate, and small against the rarest class.
             present = np.bincount(y, shares)
@@ -88,7 +95,6 @@ class NonNegativeGLM(Combiner):
             self.centre_ = float(y @ shares)
             self.spread_ = float(np.sqrt((y - self.centre_) ** 2 @ shares)) if np.ptp(y) else 1.0
             y = self._inputs(y)
-        self.scaler_ = None
         if raw is not None:
             self.scaler_ = StandardScaler(with_mean=not sparse.issparse(raw))
             raw = self.scaler_.fit_transform(raw, sample_weight=shares)
@@ -102,6 +108,13 @@ class NonNegativeGLM(Combiner):
         if not self.classes:
             return np.asarray(scores * self.spread_ + self.centre_)
         return np.asarray(special.expit(scores) if self.classes == 2 else special.softmax(scores, axis=1))
+
+
+def _has_signal(predictions: Array, y: Array, shares: Array) -> bool:
+    """Whether predictions go with the target by over three standard errors."""
+    truth = y if predictions.ndim == 1 else np.eye(predictions.shape[1])[y]
+    made, true = (((one - shares @ one).T * np.sqrt(shares)).ravel() for one in (predictions, truth))
+    return bool(made @ true * np.sqrt(len(y)) > 3 * np.linalg.norm(made) * np.linalg.norm(true))
 
 
 class FixedWeights(Combiner):
@@ -152,6 +165,7 @@ class ConvexWeights(Combiner):
 
     def _weigh(self, P: Array, y: Array, shares: Array, raw: Any) -> Array:
         loss, ones = _MeanLoss(P, y, shares, self.classes), np.ones(self.learners)
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")  # by rounding, in older SciPy
         weights = optimize.minimize(
             loss.of,
             ones / self.learners,

@@ -52,7 +52,8 @@ class Verdict:
         best, ours, gain = (
             f"{value:,.{self.decimals}f}" for value in (self.best_score, self.ensemble_score, abs(self.gain))
         )
-        low, high = (f"{value:+,.{self.decimals}f}" for value in self.interval)
+        ends = self.interval if self.gain >= 0 else (-self.interval[1], -self.interval[0])  # a loss's own
+        low, high = (f"{value:+,.{self.decimals}f}" for value in ends)
         if self.learners == 1:
             return f"{self.best} has a holdout {self.metric} of {best}. Add a second learner to stack."
         if math.isnan(self.gain):

@@ -105,9 +105,15 @@ def _declare_meta(meta: Any) -> str | Learner | dict[str, float]:
     return {str(name): float(weight) for name, weight in weights.items()}
 
 
+def _read_test(data: Any) -> Source:
+    if isinstance(data, Real):
+        raise StackError("--test takes a frame, not a share. Split one off first, with `train_test_split`.")
+    return Source.read(data, what="the test frame")
+
+
 # Options whose values the user could change later are copied, as the data and learners are, or checked.
 _SNAPSHOTS = {
-    "test": lambda data: Source.read(data, what="the test frame"),
+    "test": _read_test,
     "blend": lambda data: data if isinstance(data, Real) else Source.read(data, what="the --blend frame"),
     "folds": frozen_scheme,
     "cluster": checked_client,
@@ -175,5 +181,6 @@ class Declaration:
             if other != task:
                 theirs, ours = ("regressor", "classifier") if other == "regression" else ("classifier", "regressor")
                 why = f"--task is {task}" if first == "--task" else f"{first} is a {ours}"
-                raise StackError(f"{label} is a {theirs}, but {why}. Use a {ours} in its place.")
+                instead = "change --task" if first == "--task" else f"replace every {ours} with a {theirs}"
+                raise StackError(f"{label} is a {theirs}, but {why}. Use a {ours} in its place, or {instead}.")
         return task

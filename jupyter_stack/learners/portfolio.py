@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import skew
+from sklearn.linear_model import LogisticRegression
 
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.folds import Split
@@ -67,7 +68,9 @@ class Shape:
 
     def linear(self, C: float) -> str:
         if self.classes:
-            return f"LogisticRegression(C={C}, max_iter=300)"
+            # scikit-learn 1.10 replaces `C` with its inverse.
+            penalty = f"alpha={1 / C:g}" if hasattr(LogisticRegression(), "alpha") else f"C={C}"
+            return f"LogisticRegression({penalty}, max_iter=300)"
         return (
             "RidgeCV([0.001, 0.01, 0.1, 1, 10, 100, 1000, 10000])" if self.dense and self.rows < 50_000 else "Ridge()"
         )

@@ -1,6 +1,7 @@
 """Encoding and imputation, learned from one fit's training rows."""
 
 import re
+import warnings
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -57,7 +58,16 @@ class Category:
     def codes(self, table: Table) -> Array:
         """Each row's slot, or -1."""
         codes, levels = _coded(table.columns[self.position])
-        return np.array([*(self.slots.get(key, -1) for key in levels.keys), -1], dtype=np.int32)[codes]
+        slots = np.array([*(self.slots.get(key, -1) for key in levels.keys), -1], dtype=np.int32)[codes]
+        if len(unseen := np.unique(codes[(slots < 0) & (codes >= 0)])):
+            folded = {levels.keys[code].casefold() for code in unseen}
+            if not folded.isdisjoint(map(str.casefold, self.slots)):
+                warnings.warn(
+                    f"column {table.names[self.position]!r} has a value that training saw only in other capitals, "
+                    "so it counts as a gap. If they mean the same, spell them alike.",
+                    stacklevel=1,
+                )
+        return slots
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
-"""Quicker ways to the same predictions from forests and XGBoost."""
+"""Quicker ways to the same predictions from forests, linear models and XGBoost."""
 
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,29 @@ def quickened(member: Member) -> Member:
     estimator = member.estimator
     if type(estimator) is Pipeline and _is_forest(last := estimator.steps[-1][1]) and len(estimator.steps) > 1:
         return replace(member, estimator=_Forest(last, estimator[:-1]))
+    if member.preparation.needs.encoding == "onehot" and (nameless := _without_names(estimator)) is not None:
+        return replace(member, estimator=_OnArrays(nameless))
     if member.preparation.needs.encoding != "codes":
         return member
     if _is_forest(estimator):
         return replace(member, estimator=_Forest(estimator))
     if type(estimator).__module__ == "xgboost.sklearn":
-        return replace(member, estimator=_XGBoost(estimator))
+        return replace(member, estimator=_OnArrays(estimator, {"validate_features": False}))
     return member
+
+
+def _without_names(estimator: Any) -> Any:
+    """A linear model, or a Pipeline that starts by scaling, which takes arrays without a warning; else None."""
+    is_pipeline = type(estimator) is Pipeline
+    first, *rest = [step for _, step in estimator.steps] if is_pipeline else [estimator]
+    known = type(first).__module__.startswith(("sklearn.preprocessing._data", "sklearn.linear_model."))
+    if not known or "feature_names_in_" not in vars(first) or vars(first).get("_sklearn_output_config"):
+        return None
+    if any(hasattr(step, "feature_names_in_") for step in rest):
+        return None
+    first = copy.copy(first)
+    del first.feature_names_in_
+    return Pipeline([(estimator.steps[0][0], first), *estimator.steps[1:]]) if is_pipeline else first
 
 
 def _is_forest(estimator: Any) -> bool:
@@ -59,13 +77,14 @@ class _Forest:
 
 
 @dataclass(frozen=True)
-class _XGBoost:
-    """XGBoost is slow to read a frame, and the prepared columns are already in its order."""
+class _OnArrays:
+    """Libraries are slow to check a frame, and the prepared columns are already in the model's order."""
 
     model: Any
+    keywords: Mapping[str, Any] = field(default_factory=dict)
 
     def predict(self, X: Any) -> Any:
-        return self.model.predict(X.to_numpy() if isinstance(X, pd.DataFrame) else X, validate_features=False)
+        return self.model.predict(X.to_numpy() if isinstance(X, pd.DataFrame) else X, **self.keywords)
 
     def predict_proba(self, X: Any) -> Any:
-        return self.model.predict_proba(X.to_numpy() if isinstance(X, pd.DataFrame) else X, validate_features=False)
+        return self.model.predict_proba(X.to_numpy() if isinstance(X, pd.DataFrame) else X, **self.keywords)

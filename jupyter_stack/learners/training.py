@@ -66,7 +66,7 @@ def train(
     job = _Training(whole.features, data, preparation, labels, seed)
     with config_context(enable_metadata_routing=is_routed(estimator)):
         calibrator = None
-        if labels is not None and not hasattr(estimator, "predict_proba"):
+        if labels is not None and not _gives_probabilities(estimator):
             calibrator = job.calibrator(estimator)
         chosen = job.fit(estimator)
     single_threaded(estimator)
@@ -76,6 +76,11 @@ def train(
         seen = _places(np.unique(labels[data.target.values]) if known is None else known, labels.tolist())
     member = Member(estimator, preparation, schema, data.target.without_rows(), seen, calibrator)
     return member, chosen
+
+
+def _gives_probabilities(estimator: Any) -> bool:
+    # StackingClassifier's default final estimator does, but it says so only once it is fitted.
+    return hasattr(estimator, "predict_proba") or params_of(estimator).get("final_estimator", 0) is None
 
 
 def _several(groups: Array | None) -> bool:

@@ -1,12 +1,14 @@
 """Running a `%%stack` cell's body, and finding what it declares."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from jupyter_stack.errors import StackError
+from jupyter_stack.options import HABITS
 
 SETTINGS = ("meta", "folds", "metric")
 _ABSENT = object()
@@ -17,11 +19,39 @@ class Body:
     learners: dict[str, Any]
     lines: dict[str, int]
     settings: dict[str, Any]
+    notes: list[str]  # on lines that look like declarations, and are none
 
 
 def _is_estimator(value: Any) -> bool:
     """Also those that are plainly meant as learners but can't be, so that they get an error."""
-    return hasattr(value, "fit") and (hasattr(value, "predict") or hasattr(value, "fit_predict"))
+    # scikit-learn's own stacks have no `predict` until they have a final estimator.
+    return hasattr(value, "fit") and any(hasattr(value, name) for name in ("predict", "fit_predict", "final_estimator"))
+
+
+def _holds_estimator(value: Any, depth: int = 2) -> bool:
+    if isinstance(value, dict | list | tuple):
+        items = islice(value.values() if isinstance(value, dict) else value, 100)
+        return depth > 0 and any(_holds_estimator(item, depth - 1) for item in items)
+    return _is_estimator(value)
+
+
+def _idle_lines(statements: list[ast.stmt], namespace: Mapping[str, Any], declared: Collection[str]) -> Iterator[str]:
+    """Notes on variables that nothing in the cell reads, if they seem meant for the stack."""
+    nodes = [node for statement in statements for node in ast.walk(statement)]
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    inner = [
+        node for one in statements if not isinstance(one, ast.FunctionDef | ast.ClassDef) for node in ast.walk(one)
+    ]
+    for name in dict.fromkeys(name for node in inner if isinstance(node, ast.stmt) for name in _assigned(node)):
+        if name in read or name in declared or name.startswith("_"):
+            continue
+        if HABITS.get(name) in ("folds", "metric"):
+            yield f"`{name}` is an ordinary variable here. To set the stack's, write `{HABITS[name]} = ...`."
+        elif _holds_estimator(namespace.get(name)):
+            yield (
+                f"`{name}` declares no learner. A learner is a top-level `name = estimator`, and a family is a dict "
+                "or list of nothing but estimators, such as `{depth: Tree(max_depth=depth) for depth in (2, 3)}`."
+            )
 
 
 def _declares(value: Any) -> bool:
@@ -78,12 +108,13 @@ def running(shell: Any, text: str) -> Iterator[Body]:
                 _refuse_unnamed(statement, value)
         values = {name: namespace[name] for name in lines if name in namespace}
         learners = {name: value for name, value in values.items() if name not in SETTINGS and _declares(value)}
+        notes = list(_idle_lines(statements, namespace, [*learners, *SETTINGS]))
         # A class that uses the module `xgb` must not find the learner `xgb` among its globals.
         shadowed = {name: value for name, value in local().items() if value is not _ABSENT and not _declares(value)}
         hidden = {name: value for name, value in local().items() if name not in shadowed}
         restore(shadowed)
         before = hidden
-        yield Body(learners, lines, {name: values[name] for name in SETTINGS if name in values})
+        yield Body(learners, lines, {name: values[name] for name in SETTINGS if name in values}, notes)
     finally:
         restore(local())
 

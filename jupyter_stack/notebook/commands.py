@@ -1,7 +1,7 @@
 """What each magic does: one call of the Python interface, then one output."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from keyword import iskeyword
 from typing import Any
@@ -48,10 +48,12 @@ class Call:
             level, use = header.options.get("level"), header.options.get("use")
             entries = declare_entries(declared.learners, level, use, declared.lines)
         options = {key: value for key, value in header.options.items() if key in OPTIONS} | declared.settings
-        self._apply(name, header, Change(source, options, tuple(entries)))
+        self._apply(name, header, Change(source, options, tuple(entries)), declared.notes)
 
     def line(self, line: str) -> Any:
         first, _, rest = line.strip().replace("\t", " ").partition(" ")
+        if first in ("help", "--help", "-h"):
+            return print(self.shell.find_line_magic("stack").__doc__, "\n\n`%%stack?` lists the options.")
         command, rest = ("show", line) if not first or first.startswith(("-", "#")) else (first, rest)
         if command not in COMMANDS:
             if command in self.shell.user_ns:
@@ -154,7 +156,7 @@ class Call:
     def _output(self) -> Output:
         return Output(session().runtime, rich=hasattr(self.shell, "kernel"))
 
-    def _apply(self, name: str, header: Header, change: Change) -> None:
+    def _apply(self, name: str, header: Header, change: Change, said: Sequence[str] = ()) -> None:
         namespace = self.shell.user_ns
         if not isinstance(held := namespace.get(name), Stack) and name in namespace:
             raise StackError(
@@ -169,20 +171,22 @@ class Call:
                 change.source,
                 *(getattr(stack._declaration.options, one) for one in header.variables),
             ]
-            self._show(output, stack, just_read)
+            self._show(output, stack, just_read, said)
         namespace[name] = stack
 
-    def _show(self, output: Output, stack: Stack, just_read: Collection[Source | None] = ()) -> None:
+    def _show(
+        self, output: Output, stack: Stack, just_read: Collection[Source | None] = (), said: Sequence[str] = ()
+    ) -> None:
         declaration = stack._declaration
         sources = (declaration.source, declaration.options.test, declaration.options.blend)
-        notes = [
+        notes = [*said] + [
             f"{listing(_origins[source])} has changed, and differs from the copy that this stack holds. "
             "Run the cell that names it again to use the new data."
             for source in sources
             if isinstance(source, Source) and source not in just_read and self._differs(source)
         ]
         if stack._latest is None:
-            output.show({"text/plain": repr(stack)})
+            output.show({"text/plain": "\n".join([repr(stack), *notes])})
         else:
             rich = hasattr(self.shell, "kernel")
             output.show(bundle(stack._latest, stack._name, notes, rich) | (comm.tag(stack, notes) if rich else {}))

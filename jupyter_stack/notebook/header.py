@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from jupyter_stack.errors import StackError, listing, unknown
-from jupyter_stack.options import OPTIONS, Option, flag
+from jupyter_stack.options import HABITS, OPTIONS, Option, flag, quoted, unknown_option
 
 # A quote inside a quoted word is doubled. Backslashes are plain, for the sake of Windows paths.
 _WORD = re.compile(r"""\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|(#.*)|(--[\w-]+)=|([^\s"']\S*))""", re.DOTALL)
@@ -80,7 +81,9 @@ def parse(line: str, known: Mapping[str, Option], namespace: Mapping[str, Any]) 
             continue
         name = word.text.removeprefix("--").replace("-", "_")
         if name not in known:
-            raise unknown("option", word.text, map(flag, known))
+            if name.startswith("_") and name[1:] in known:
+                raise StackError(f"an option starts with two hyphens: {flag(name[1:])}.")
+            raise unknown_option(name, known, flag)
         if name in given and known[name].reads != "columns":
             raise StackError(f"{flag(name)} is given twice. Keep one.")
         current = given.setdefault(name, [])
@@ -97,15 +100,26 @@ def variable(name: str, namespace: Mapping[str, Any]) -> Any:
     name = name.removeprefix("@")
     if name in namespace:
         return namespace[name]
+    if "," in name:
+        raise StackError(f"{name!r} is not a variable's name. Separate names with spaces, not commas.")
     if not name.isidentifier():
         raise StackError(f"{name!r} is not a variable's name. Assign the value to a variable, and name that.")
-    raise unknown("variable", name, (one for one in namespace if not one.startswith("_")))
+    public = [one for one in namespace if not one.startswith("_")]
+    if get_close_matches(name, public, cutoff=0.7):
+        raise unknown("variable", name, public)
+    frames = [one for one in public if hasattr(type(namespace[one]), "columns")]
+    others = f" The frames are {listing(frames)}." if frames else ""
+    raise StackError(f"there is no variable {name!r}. Run the cell that makes it first.{others}")
 
 
 def read_data(names: tuple[str, ...], namespace: Mapping[str, Any]) -> tuple[Any, Any]:
     """A frame and None, or features and labels."""
     if len(names) > 2:
         raise StackError(f"data is a frame, or features and labels, but there are {listing(names)}.")
+    if names[0] in COMMANDS and names[0] not in namespace:
+        raise StackError(f"{names[0]} is a command, which takes one percent sign and no body: `%stack {names[0]}`.")
+    if names[1:] and names[1] not in namespace and names[1] in getattr(variable(names[0], namespace), "columns", ()):
+        raise StackError(f"{names[1]!r} is a column, not a variable. Write --target {quoted(names[1])}.")
     return variable(names[0], namespace), variable(names[1], namespace) if names[1:] else None
 
 
@@ -124,6 +138,8 @@ def _value(name: str, option: Option, words: list[Word], namespace: Mapping[str,
         if isinstance(share := variable(text, namespace), float):
             return share
         return read_data(tuple(word.text for word in words), namespace)
+    if len(words) > 1 and (keyword := re.fullmatch(r"(\w+)=(.*)", words[1].text)):
+        raise StackError(f"options are written as {flag(HABITS.get(keyword[1], keyword[1]))} {keyword[2]}.")
     if len(words) > 1:
         raise StackError(
             f"{flag(name)} takes one value, but has {listing(word.text for word in words)}. "

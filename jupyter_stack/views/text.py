@@ -59,7 +59,7 @@ def _correlations(correlations: Correlations) -> str:
     columns = [
         [label, *("" if other <= place else f"{value:.3f}".replace("nan", "n/a") for other, value in enumerate(line))]
         for place, (label, line) in enumerate(
-            zip(distinct_labels(correlations.names, 9), correlations.values, strict=True)
+            zip(distinct_labels(correlations.names, 14), correlations.values, strict=True)
         )
     ]
     lower = [["correlation", *distinct_labels(correlations.names, 20)], *columns[:-1]]
