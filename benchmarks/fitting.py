@@ -147,8 +147,8 @@ def main(sizes=tuple(DATA)):
     with kernel("") as run:
         report("%load_ext in a new kernel", run(LOAD), most=0.3, unit=" s")
     ways = {rows: first_leaderboard(rows) for rows in sizes}
-    if 10_000 in ways:
-        experiment(10_000, ways[10_000])
+    for rows in (rows for rows in sizes if rows >= 10_000):
+        experiment(rows, ways[rows])
 
 
 if __name__ == "__main__":

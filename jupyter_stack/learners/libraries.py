@@ -92,7 +92,9 @@ LIBRARIES = {
         seeds=("random_state", "seed"),
         logging=("verbosity", "verbose", "silent"),
         labels="packed",
-        categories=lambda params: "dtype" if params.get("enable_categorical") else "codes",
+        categories=lambda params: (
+            "dtype" if params.get("enable_categorical") and params.get("tree_method") != "exact" else "codes"
+        ),
         forbidden="[]<",
         booster=True,
         on_gpu=lambda params: str(params.get("device")).startswith(("cuda", "gpu", "sycl")),

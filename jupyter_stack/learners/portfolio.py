@@ -31,6 +31,7 @@ class Shape:
     can_stop: bool  # there are enough rows, of every class, and enough groups or times to hold some out
     skewed: bool  # a positive target with a long tail
     weighted: bool
+    numeric: bool  # every column is
     many_levels: tuple[str, ...]  # text columns that one-hot encoding serves badly
 
     @classmethod
@@ -51,6 +52,7 @@ class Shape:
             can_stop=bool(len(smallest) >= 150 and rarest >= 15 and min(units, default=np.inf) >= 4 + 2 * data.gap),
             skewed=bool(not target.n_classes and target.values.min() > 0 and skew(target.values) > 0.75),
             weighted=data.weights is not None,
+            numeric=all(one.kind == "number" for one in table.columns),
             many_levels=tuple(name for name, count in levels.items() if count > 30 and isinstance(name, str)),
         )
 
@@ -173,6 +175,11 @@ def _svm(s: Shape) -> str:
     return s.on_unit_scale(_pipeline(s.ranked, s.scaled, "SVC(C=10)" if s.classes else "SVR(C=10, epsilon=0.05)"))
 
 
+def _gaussian_process(s: Shape) -> str:
+    kernel = f"1.0 * Matern([3.0] * {s.width}) + WhiteKernel(0.1)"
+    return _pipeline(s.scaled, f"GaussianProcessRegressor({kernel}, normalize_y=True)")
+
+
 def _target_encoded(s: Shape) -> str:
     encoder = "TargetEncoder()" if s.classes else "TargetEncoder(target_type='continuous')"
     numbers = "(SimpleImputer(keep_empty_features=True), make_column_selector(dtype_include='number'))"
@@ -224,6 +231,14 @@ PORTFOLIO = (
     Candidate("forest", _forest("RandomForest", 150, 2), (1.2, 10), cells=lambda s: s.columns),
     Candidate("slow_xgb", _xgboost(0.025, 8, 0.3, 0.5), (1.5, 6), cells=_boosted_cells),
     Candidate("more_trees", _forest("ExtraTrees", 300, 1), (2.5, 15), cells=lambda s: s.columns),
+    Candidate(
+        "gaussian",
+        _gaussian_process,
+        (1, 0.6),
+        # It has a length scale for each column, so every fold must have the same columns: no text.
+        lambda s: not s.classes and not s.weighted and s.dense and s.rows <= 800 and s.numeric and s.width <= 30,
+        cells=lambda s: s.width * s.rows,
+    ),
     Candidate("shallow_cat", _catboost(0.04, 4, 30), (1.5, 7), cells=_boosted_cells),
     Candidate("deep_cat", _catboost(0.05, 8, 30), (3, 25), cells=_boosted_cells),
 )
@@ -245,6 +260,8 @@ _HOMES = {
     "sklearn.ensemble": "ExtraTreesClassifier ExtraTreesRegressor HistGradientBoostingClassifier "
     "HistGradientBoostingRegressor RandomForestClassifier RandomForestRegressor",
     "sklearn.feature_extraction.text": "TfidfVectorizer",
+    "sklearn.gaussian_process": "GaussianProcessRegressor",
+    "sklearn.gaussian_process.kernels": "Matern WhiteKernel",
     "sklearn.impute": "SimpleImputer",
     "sklearn.linear_model": "LogisticRegression Ridge RidgeCV",
     "sklearn.neighbors": "KNeighborsClassifier KNeighborsRegressor",
