@@ -35,10 +35,9 @@ class Number:
     part: str | None = None
     constant: bool = False  # the training rows had no value, so there is nothing to read
 
-    def values(self, table: Table) -> Array:
-        column = table.columns[self.position]
+    def values(self, column: Column) -> Array:
         if self.constant or (self.part and column.kind != "date"):
-            return np.full(len(table), np.nan if self.fill is None else self.fill)
+            return np.full(len(column.values), np.nan if self.fill is None else self.fill)
         values = np.asarray(getattr(column.dates(), self.part), float) if self.part else column.numbers()
         if self.origin:
             values = values - self.origin
@@ -55,15 +54,15 @@ class Category:
     slots: Mapping[str, int]
     names: tuple[str, ...]  # of the slots
 
-    def codes(self, table: Table) -> Array:
+    def codes(self, column: Column) -> Array:
         """Each row's slot, or -1."""
-        codes, levels = _coded(table.columns[self.position])
+        codes, levels = _coded(column)
         slots = np.array([*(self.slots.get(key, -1) for key in levels.keys), -1], dtype=np.int32)[codes]
         if len(unseen := np.unique(codes[(slots < 0) & (codes >= 0)])):
             folded = {levels.keys[code].casefold() for code in unseen}
             if not folded.isdisjoint(map(str.casefold, self.slots)):
                 warnings.warn(
-                    f"column {table.names[self.position]!r} has a value that training saw only in other capitals, "
+                    f"column {column.name!r} has a value that training saw only in other capitals, "
                     "so it counts as a gap. If they mean the same, spell them alike.",
                     stacklevel=1,
                 )
@@ -91,7 +90,9 @@ class Preparation:
             return table.raw()
         if self.needs.encoding == "text":
             return table.columns[self.text].series().astype(object).fillna("").astype(str)
-        columns = [values for encoder in self.encoders for values in self._encode(encoder, table)]
+        columns = [
+            values for encoder in self.encoders for values in self._encode(encoder, table.columns[encoder.position])
+        ]
         if table.matrix is not None:
             dense = [sparse.csr_matrix(np.column_stack(columns))] if columns else []
             matrix = sparse.hstack([*dense, table.matrix], format="csr") if dense else table.matrix.copy()
@@ -116,10 +117,10 @@ class Preparation:
             whole[start : start + size] = self.apply(table.take(rows[start : start + size])) if start else first
         return whole if table.form == "array" else pd.DataFrame(whole, columns=first.columns, copy=False)
 
-    def _encode(self, encoder: Number | Category, table: Table) -> list[Any]:
+    def _encode(self, encoder: Number | Category, column: Column) -> list[Any]:
         if isinstance(encoder, Number):
-            return [encoder.values(table)]
-        codes = encoder.codes(table)
+            return [encoder.values(column)]
+        codes = encoder.codes(column)
         match self.needs.encoding:
             case "onehot":
                 return list(codes == np.arange(len(encoder.names))[:, None].astype(np.int32))
@@ -133,9 +134,14 @@ class Preparation:
 
 
 def prepare(
-    needs: Needs, table: Table, weights: Array | None, forbidden: str = "", categorical: Collection[Any] = ()
+    needs: Needs,
+    table: Table,
+    rows: Array,
+    weights: Array | None,
+    forbidden: str = "",
+    categorical: Collection[Any] = (),
 ) -> Preparation:
-    """Learn a preparation. `categorical` names numeric columns that the learner was told are categories."""
+    """Learn a preparation from some rows. `categorical` names numeric columns that the learner takes as categories."""
     if needs.encoding == "raw":
         return Preparation(needs)
     if needs.encoding == "text":
@@ -147,14 +153,14 @@ def prepare(
     most = max(8, min(MOST_LEVELS, MOST_ONE_HOT // max(sum(is_category), 1)))
     encoders: list[Number | Category] = []
     calendar: list[Number] = []  # these go last, so that other columns keep their positions
-    for position, column in enumerate(table.columns):
+    for position, column in enumerate(one.take(rows) for one in table.columns):
         if is_category[position]:
             encoders.append(_category(position, column, weights, most if needs.encoding == "onehot" else None))
             continue
-        encoders.append(_number(Number(position, None), table, weights, needs))
+        encoders.append(_number(Number(position, None), column, weights, needs))
         for part in CALENDAR if column.kind == "date" else ():
             if len(pd.unique(getattr(column.dates().dropna(), part))) > 1:
-                calendar.append(_number(Number(position, None, part=part), table, weights, needs))
+                calendar.append(_number(Number(position, None, part=part), column, weights, needs))
     encoders += calendar
     wanted = [name for encoder in encoders for name in _names(encoder, table, needs)]
     names = _acceptable(wanted, forbidden)
@@ -162,14 +168,14 @@ def prepare(
     return Preparation(needs, tuple(encoders), tuple(names), renamed)
 
 
-def _number(encoder: Number, table: Table, weights: Array | None, needs: Needs) -> Number:
-    values = encoder.values(table)
+def _number(encoder: Number, column: Column, weights: Array | None, needs: Needs) -> Number:
+    values = encoder.values(column)
     present = ~np.isnan(values) if values.dtype.kind == "f" else np.ones(len(values), dtype=bool)
     if weights is not None:
         present &= weights > 0
     if not present.any():
         return replace(encoder, fill=0.0, constant=True)
-    is_date = table.columns[encoder.position].kind == "date" and not encoder.part
+    is_date = column.kind == "date" and not encoder.part
     origin = float(values[present].min()) if is_date else 0.0
     if needs.takes_gaps:
         return replace(encoder, origin=origin)

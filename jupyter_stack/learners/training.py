@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -49,21 +48,19 @@ def train(
     random.seed(seed)
     np.random.seed(seed)
     estimator = configured(stopping.with_choice(template, choice) if choice else template, seed, threads)
-    data = whole.take(rows)
     if isinstance(estimator, FrozenEstimator):
-        return _as_it_is(estimator, data), {}
+        return _as_it_is(estimator, whole), {}
+    table, data = whole.features, whole.bare().take(rows)
     libraries = [library_of(part) for part in parts(estimator)]
     last = spine(estimator)[-1]
     listed = library_of(last).named_categories
     needs = needs_of(estimator)
     told = tuple(params_of(last).get(listed) or ()) if listed and needs.encoding == "native" else ()
     forbidden = "".join(library.forbidden for library in libraries)
-    preparation = prepare(needs, data.features, data.weights, forbidden, told)
-    estimator = _told_of(estimator, preparation, data)
+    preparation = prepare(needs, table, rows, data.weights, forbidden, told)
+    estimator = _told_of(estimator, preparation, table)
     labels = _labels_for(data.target, {library.labels for library in libraries})
-    schema = Schema.of(data.features)
-    data = replace(data, features=Table((), pd.Index(rows)))
-    job = _Training(whole.features, data, preparation, labels, seed)
+    job = _Training(table, data, preparation, labels, seed)
     with config_context(enable_metadata_routing=is_routed(estimator)):
         calibrator = None
         if labels is not None and not _gives_probabilities(estimator):
@@ -74,7 +71,7 @@ def train(
     if labels is not None:
         known = getattr(calibrator.model if calibrator else estimator, "classes_", None)
         seen = _places(np.unique(labels[data.target.values]) if known is None else known, labels.tolist())
-    member = Member(estimator, preparation, schema, data.target.without_rows(), seen, calibrator)
+    member = Member(estimator, preparation, Schema.of(table), data.target.without_rows(), seen, calibrator)
     return member, chosen
 
 
@@ -118,7 +115,7 @@ class OnColumns:
         return self.estimator.predict_proba(X[self.names])
 
 
-def _told_of(estimator: Any, preparation: Preparation, data: Dataset) -> Any:
+def _told_of(estimator: Any, preparation: Preparation, table: Table) -> Any:
     """Make the parameters that name columns agree with the prepared ones."""
 
     def follow(value: Any) -> Any:
@@ -137,7 +134,7 @@ def _told_of(estimator: Any, preparation: Preparation, data: Dataset) -> Any:
             tuple(
                 at
                 for at, encoder in enumerate(preparation.encoders)
-                if isinstance(encoder, Category) and at not in documents and data.features.names[at] not in documents
+                if isinstance(encoder, Category) and at not in documents and table.names[at] not in documents
             )
             or None
         )
