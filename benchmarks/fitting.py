@@ -146,6 +146,7 @@ def experiment(rows, way):
 def main(sizes=tuple(DATA)):
     with kernel("") as run:
         report("%load_ext in a new kernel", run(LOAD), most=0.3, unit=" s")
+        run("import time; time.sleep(1)")  # shutting down interrupts workers that are still starting
     ways = {rows: first_leaderboard(rows) for rows in sizes}
     for rows in (rows for rows in sizes if rows >= 10_000):
         experiment(rows, ways[rows])

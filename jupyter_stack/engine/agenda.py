@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from jupyter_stack.engine.job import Job
-from jupyter_stack.learners.anatomy import spine
-from jupyter_stack.learners.libraries import library_of
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,16 @@ class Agenda:
         return job.fit.guess * self._pace.get(job.fit.name, 1.0)
 
     def scales(self, job: Job) -> bool:
-        """Whether it is a timed learner of trees, which more threads do speed up."""
-        return job.fit.name in self._pace and library_of(spine(job.fit.learner.estimator)[-1]).cost[2] > 0
+        """Whether it has been timed, and more threads speed it up."""
+        return job.fit.name in self._pace and job.fit.learner.grows_trees
+
+    def share(self, job: Job) -> float:
+        """Of all the work that is left."""
+        return self.seconds(job) / self._left()
+
+    def _left(self) -> float:
+        running = sum(max(due - time.monotonic(), 0) * threads for due, threads in self._running.values())
+        return running + sum(len(jobs) * self.seconds(jobs[0]) for jobs in self._waiting.values() if jobs)
 
     def slight_beside(self, job: Job) -> Job | None:
         """Another job, if all the others together are little beside this one."""
@@ -74,7 +80,5 @@ class Agenda:
         self._waiting[name].clear()
 
     def progress(self) -> Progress:
-        running = sum(max(due - time.monotonic(), 0) * threads for due, threads in self._running.values())
-        left = (running + sum(map(self.seconds, self.waiting()))) / self.slots
         counts = {name: (self._done[name], total) for name, total in self._total.items()}
-        return Progress(counts, left if self._pace else None)
+        return Progress(counts, self._left() / self.slots if self._pace else None)

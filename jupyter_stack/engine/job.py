@@ -26,6 +26,7 @@ class Fit:
     seed: int
     choice: Mapping[str, Any] | None = None  # rounds that replace early stopping
     is_meta: bool = False  # then its inputs' importances are measured too
+    expected: float | None = None  # seconds, if its other fits have been timed
 
     @cached_property
     def key(self) -> str:
@@ -37,6 +38,8 @@ class Fit:
 
     @cached_property
     def guess(self) -> float:
+        if self.expected:
+            return self.expected
         table = self.data.features
         cells = table.matrix.nnz // len(table) if table.matrix is not None else 0
         width = cells + sum(min(len(c.levels.values), 8) if c.levels else 1 for c in table.columns)

@@ -13,7 +13,7 @@ from jupyter_stack.engine import shipping
 from jupyter_stack.engine.fingerprint import SourceLines, fingerprint
 from jupyter_stack.engine.origins import FOUNDATIONS, source_digest, version_of
 from jupyter_stack.errors import StackError
-from jupyter_stack.learners.anatomy import params_of, parts, task_of, template
+from jupyter_stack.learners.anatomy import params_of, parts, spine, task_of, template
 from jupyter_stack.learners.libraries import library_of
 from jupyter_stack.learners.needs import needs_of
 from jupyter_stack.learners.stopping import stopping_of
@@ -45,6 +45,11 @@ class Learner:
     @cached_property
     def on_gpu(self) -> bool:
         return any(library_of(part).on_gpu(params_of(part)) for part in parts(self.estimator))
+
+    @cached_property
+    def grows_trees(self) -> bool:
+        """Then more threads do speed it up."""
+        return library_of(spine(self.estimator)[-1]).cost[2] > 0
 
     @cached_property
     def uses_threads(self) -> bool:

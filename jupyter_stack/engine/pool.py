@@ -1,5 +1,6 @@
 """Running jobs on the local workers, with their share of the cores."""
 
+import math
 import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -69,7 +70,7 @@ def run(
 
 
 def _next(agenda: Agenda, running: list[_Running], cores: int) -> tuple[Job, int] | None:
-    """The job to start now, and its threads: one each while there are more jobs than cores."""
+    """The job to start now, and its threads: one each while there is enough other work for the cores."""
     free = cores - sum(one.threads for one in running)
     job = agenda.peek(gpu=not any(one.job.fit.learner.on_gpu for one in running)) if free > 0 else None
     if job is None:
@@ -83,4 +84,6 @@ def _next(agenda: Agenda, running: list[_Running], cores: int) -> tuple[Job, int
         remaining = [one.due - time.monotonic() for one in running]
         if max(map(abs, remaining)) < 0.25 * agenda.seconds(job):
             return None
-    return job, max(free // len(agenda), 1)
+    # A job that would outlast all the others on one thread gets more.
+    needed = math.ceil(agenda.share(job) * cores - 0.15) if job.fit.learner.grows_trees else 1
+    return job, min(max(free // len(agenda), needed, 1), free)

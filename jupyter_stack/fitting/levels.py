@@ -54,7 +54,10 @@ class Trained:
 
     def refit(self) -> Fit:
         choices = [outcome.facts.choice for outcome in self.outcomes if outcome.facts.choice]
-        return self._fit("the refit", self.rows, median_choice(choices) if choices else None)
+        fit = self._fit("the refit", self.rows, median_choice(choices) if choices else None)
+        timed = zip(self.facts, self.splits.values(), strict=False)
+        paces = [facts.seconds / len(split.train) for facts, split in timed]
+        return replace(fit, expected=float(np.median(paces)) * len(self.rows)) if paces else fit
 
     @property
     def facts(self) -> list[Facts]:
