@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from jupyter_stack.engine.job import Job
+from jupyter_stack.engine.job import REFIT, Job
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class Agenda:
     def __init__(self, jobs: Iterable[Job], slots: int) -> None:
         self.slots = slots  # how many run at once
         self._waiting: dict[str, deque[Job]] = {}
-        for job in sorted(jobs, key=lambda job: -len(job.fit.rows)):
+        # A learner's refit follows its folds, so that a mistake is reported on a fold.
+        for job in sorted(jobs, key=lambda job: (job.fit.place == REFIT, -len(job.fit.rows))):
             self._waiting.setdefault(job.fit.name, deque()).append(job)
         self._total = {name: len(jobs) for name, jobs in self._waiting.items()}
         self._done: Counter[str] = Counter()

@@ -12,6 +12,8 @@ from jupyter_stack.data.text import Array
 from jupyter_stack.engine.learner import Learner
 from jupyter_stack.learners.cost import guess_seconds
 
+REFIT = "the refit"
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -19,7 +21,7 @@ class Fit:
 
     name: str
     label: str  # the learner, as a message names it
-    place: str  # "fold 2", "the refit"
+    place: str  # "fold 2", or REFIT
     learner: Learner
     data: Dataset
     rows: Array

@@ -10,7 +10,7 @@ from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.folds import Split, can_learn, folds_within, held_out, restricted
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.text import Array
-from jupyter_stack.engine.job import Facts, Fit, Job, Outcome
+from jupyter_stack.engine.job import REFIT, Facts, Fit, Job, Outcome
 from jupyter_stack.engine.work import Work
 from jupyter_stack.ensemble.metrics import Metric
 from jupyter_stack.ensemble.scores import ENSEMBLE
@@ -54,7 +54,7 @@ class Trained:
 
     def refit(self) -> Fit:
         choices = [outcome.facts.choice for outcome in self.outcomes if outcome.facts.choice]
-        fit = self._fit("the refit", self.rows, median_choice(choices) if choices else None)
+        fit = self._fit(REFIT, self.rows, median_choice(choices) if choices else None)
         timed = zip(self.facts, self.splits.values(), strict=False)
         paces = [facts.seconds / len(split.train) for facts, split in timed]
         return replace(fit, expected=float(np.median(paces)) * len(self.rows)) if paces else fit
