@@ -9,6 +9,7 @@ from jupyter_stack import Stack, StackError
 from jupyter_stack.data.problem import resolve
 from jupyter_stack.fitting import auto
 from jupyter_stack.learners import portfolio
+from jupyter_stack.views.dashboard import Dashboard
 
 
 def test_a_rerun_and_the_offered_cell_fit_nothing_and_the_users_learners_stay(shell, credit, capsys):
@@ -17,6 +18,9 @@ def test_a_rerun_and_the_offered_cell_fit_nothing_and_the_users_learners_stay(sh
     offered = capsys.readouterr().out.partition("\n%%stack")
     shown = BeautifulSoup(shell.user_ns["stack"]._repr_html_(), "html.parser").pre.text
     assert shown.strip() == "%%stack" + offered[2].rstrip()
+    dashboard = Dashboard(shell.user_ns["stack"]._result, "stack")
+    assert BeautifulSoup(dashboard._bodies[0].value, "html.parser").pre.text == shown
+    dashboard.close()
     first = shell.user_ns["stack"].leaderboard
     assert first.auc["ensemble"] > 0.75
     assert "auto_encoded" in first.index

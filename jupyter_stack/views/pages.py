@@ -53,6 +53,7 @@ def _overview(kit: Kit, original: Result, redraw: Redraw) -> Page:
             part("pictures", overview(summary)),
             part("notes", summary.notes),
             part("aside", setting),
+            part("offered", summary),
         ]
 
     return Page("Overview", [], content)
