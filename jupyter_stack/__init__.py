@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from jupyter_stack.errors import StackError
+from jupyter_stack.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from jupyter_stack.export.estimators import StackedClassifier, StackedRegressor
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from jupyter_stack.sessions import session
     from jupyter_stack.stack import Stack
 
-__version__ = "0.1.0"
 __all__ = ["Stack", "StackError", "StackedClassifier", "StackedRegressor", "load", "session"]
 
 # Imported on first use: pandas and scikit-learn take seconds, and `%load_ext` shouldn't.

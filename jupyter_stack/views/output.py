@@ -9,11 +9,11 @@ from typing import Any
 
 from markupsafe import Markup
 
-from jupyter_stack import __version__
 from jupyter_stack.data.digest import digest
 from jupyter_stack.engine.origins import source_digest, version_of
 from jupyter_stack.engine.store import Store
 from jupyter_stack.fitting.result import Result
+from jupyter_stack.version import __version__
 from jupyter_stack.views import specs
 from jupyter_stack.views.drawing import draw
 from jupyter_stack.views.markup import part, render

@@ -5,12 +5,12 @@ import platform
 import sys
 from pathlib import Path
 
-from jupyter_stack import __version__
 from jupyter_stack.engine.origins import DISTRIBUTIONS, version_of
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.errors import counted
 from jupyter_stack.export.writing import destination, write_whole
 from jupyter_stack.fitting.result import Result
+from jupyter_stack.version import __version__
 from jupyter_stack.views import specs
 from jupyter_stack.views.diagnostic_specs import panels
 from jupyter_stack.views.diagnostics import diagnose
