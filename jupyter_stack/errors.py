@@ -12,6 +12,16 @@ class StackError(Exception):
         return f"StackError: {self}".splitlines()
 
 
+class NeedsFits(Exception):
+    """What was asked for can't be known without fitting a base learner, and the caller has ruled that out."""
+
+
+def show_briefly(error: BaseException, text: str) -> None:
+    """Have IPython print this in place of an error's traceback, unless the error has a text already."""
+    if not hasattr(error, "_render_traceback_"):
+        vars(error)["_render_traceback_"] = text.splitlines
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items, and count the rest."""
     shown = [repr(str(item)) for item in items]
@@ -24,11 +34,19 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 
 
+def nearest(word: str, known: Iterable[str], least: float = 0.6) -> str | None:
+    """The name that was probably meant: one spelt almost alike, one that has the word in it, or the most alike."""
+    names, word = {name.casefold(): name for name in known}, word.casefold()
+    containing = sorted((name for name in names if f"_{word}_" in f"_{name}_"), key=len)
+    found = get_close_matches(word, names, 1, 0.85) or containing or get_close_matches(word, names, 1, least)
+    return names[found[0]] if found else None
+
+
 def unknown(what: str, word: object, known: Iterable[object], where: str = "") -> StackError:
     """The error for a name that doesn't exist, with the nearest one that does."""
-    names = {str(name).casefold(): str(name) for name in known}
-    if nearest := get_close_matches(str(word).casefold(), names, n=1):
-        hint = f" Did you mean {names[nearest[0]]!r}?"
+    names = [str(name) for name in known]
+    if (meant := nearest(str(word), names)) is not None:
+        hint = f" Did you mean {meant!r}?"
     else:
-        hint = f" Choose from {listing(names.values(), 12)}." if names else ""
+        hint = f" Choose from {listing(names, 12)}." if names else ""
     return StackError(f"there is no {what} {str(word)!r}{' ' + where if where else ''}.{hint}")

@@ -98,15 +98,8 @@ class Options:
     cluster: Any = _option("CLIENT", "variable", "A Dask client, whose workers then run the fits.")
 
     def changed(self, changes: Mapping[str, Any]) -> "Options":
-        """These options with some replaced. None returns one to its default."""
-        values = {}
-        for name, value in changes.items():
-            if name not in OPTIONS:
-                raise unknown_option(name, OPTIONS, str)
-            if name == "jobs" and value == -1:
-                value = None
-            values[name] = getattr(Options, name) if value is None else OPTIONS[name].checked(name, value)
-        options = dataclasses.replace(self, **values)
+        """These options with some replaced, by values from `checked_options`."""
+        options = dataclasses.replace(self, **changes)
         options._check()
         return options
 
@@ -152,6 +145,18 @@ HABITS = {
     "cv": "folds", "nfolds": "folds", "scoring": "metric", "n_jobs": "jobs", "random_state": "seed", "y": "target",
     "label": "target", "sample_weight": "weights", "final_estimator": "meta", "metalearner": "meta",
 }  # fmt: skip
+
+
+def checked_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Each value in its stored form. None stands for the default."""
+    values = {}
+    for name, value in given.items():
+        if name not in OPTIONS:
+            raise unknown_option(name, OPTIONS, str)
+        if name == "jobs" and value == -1:
+            value = None
+        values[name] = getattr(Options, name) if value is None else OPTIONS[name].checked(name, value)
+    return values
 
 
 def unknown_option(name: str, known: Collection[str], spelling: Callable[[str], str]) -> StackError:

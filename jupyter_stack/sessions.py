@@ -1,182 +1,204 @@
-"""A kernel's stacks by name, and which cell declared what in each."""
+"""A kernel's cells in order, and what each declared. A cell sees the stacks that the cells above it declare.
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+Before a cell runs, every stack and its variable are put as the cells above leave them. Afterwards, whatever differs is
+what that cell declared. Moving a stack costs nothing: it is fitted when it is next read. `%load_ext` imports this.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
-from jupyter_stack.data.dataset import Source
-from jupyter_stack.engine.runtime import Runtime, shared_runtime
-from jupyter_stack.engine.work import Work
-from jupyter_stack.errors import StackError, unknown
-from jupyter_stack.fitting.auto import choose, without_auto
-from jupyter_stack.fitting.declaration import Declaration, Entry
-from jupyter_stack.options import Options
-from jupyter_stack.stack import Stack
+from jupyter_stack.cells import Cell, Scene
 
+if TYPE_CHECKING:
+    from jupyter_stack.stack import Stack
 
-@dataclass(frozen=True)
-class Cell:
-    """Where a change comes from: the front end's id for the cell, if it sends one, and this run of it."""
-
-    id: str | None
-    run: str
+_IPYTHONS_OWN = re.compile(r"_{1,3}|_\d+")  # the variables that hold cells' outputs
+_MOST_REMOVED = 8
 
 
-@dataclass(frozen=True)
-class Change:
-    """What one magic declares."""
+@dataclass
+class _Order:
+    """The cells' ids from top to bottom: as the lab extension says, or else in the order of their first runs."""
 
-    source: Source | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)
-    entries: tuple[Entry, ...] = ()
-    dropped: tuple[str, ...] = ()
-    auto: bool = False
-    time_limit: float | None = None
+    ids: list[object] = field(default_factory=list)
+    notebooks: dict[str, list[str]] = field(default_factory=dict)  # several can share a kernel
 
+    def arrange(self, notebook: str, ids: Sequence[str]) -> None:
+        own = {*self.notebooks.get(notebook, ()), *ids}
+        first = next((place for place, cell in enumerate(self.ids) if cell in own), len(self.ids))
+        self.ids[first:] = [*ids, *(cell for cell in self.ids[first:] if cell not in own)]
+        self.notebooks[notebook] = list(ids)
 
-@dataclass(frozen=True)
-class _History:
-    runs: Mapping[str, str] = field(default_factory=dict)  # each cell's latest, in order of first appearance
-    learners: Mapping[Entry, str] = field(default_factory=dict)  # the cell that declared each
-    options: tuple[tuple[str, str, Any], ...] = ()  # cell, option and value, the latest last
-    dropped: frozenset[tuple[str, str]] = frozenset()  # by cell and name
-
-    def withdrawn(self, cells: Collection[str], declaration: Declaration) -> tuple["_History", Declaration]:
-        """Without the options that these cells set: each returns to another cell's value, or to its default."""
-        rest = tuple(one for one in self.options if one[0] not in cells)
-        others = {option: value for _, option, value in rest}
-        values = {
-            option: others.get(option, getattr(Options, option))
-            for option, (cell, value) in {option: (cell, value) for cell, option, value in self.options}.items()
-            if cell in cells and _in_force(value, getattr(declaration.options, option))
-        }
-        return replace(self, options=rest), replace(declaration, options=replace(declaration.options, **values))
+    def delete(self, ids: Collection[str]) -> None:
+        """The extension knows better: a cell that was cut is reported as deleted, even if it has been pasted since."""
+        gone = set(ids).difference(*self.notebooks.values())
+        self.ids = [cell for cell in self.ids if cell not in gone]
 
 
-def _in_force(value: Any, current: Any) -> bool:
-    """False if Python code has set it since. Dropping a learner only takes its fixed weight away."""
-    return current is value or (type(current) is type(value) is dict and current.items() <= value.items())
+class Session(Mapping[str, "Stack"]):
+    """The stacks that the notebook's variables hold, by name."""
 
+    def __init__(self) -> None:
+        self.namespace: MutableMapping[str, Any] | None = None  # the notebook's, once `%load_ext` has run
+        self.stacks: WeakSet[Stack] = WeakSet()  # every one that exists
+        self.running: str | None = None  # the cell's id
+        self._order = _Order()
+        self._cells: dict[object, Cell] = {}  # those that declared something
+        self._removed: dict[object, Cell] = {}  # the last few to leave the notebook, which Undo may bring back
+        self._scene = Scene()  # what the running cell started from
+        self._old: WeakSet[Stack] = WeakSet()  # the stacks that it didn't make
+        self._bound: dict[str, Stack] = {}  # the variables that held stacks then
+        self._magics: dict[str, Stack] = {}  # what its magics have declared
 
-class Session(Mapping[str, Stack]):
-    """The stacks that the magics have made, by name, over one cache and one set of workers."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self._stacks: dict[str, Stack] = {}
-        self._histories: dict[str, _History] = {}
-
-    def __getitem__(self, name: str) -> Stack:
-        return self._stacks[name]
+    def __getitem__(self, name: str) -> "Stack":
+        return self._held()[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._stacks)
+        return iter(self._held())
 
     def __len__(self) -> int:
-        return len(self._stacks)
+        return len(self._held())
 
     def __repr__(self) -> str:
         return f"Session({list(self)})"
 
-    def named(self, name: str) -> Stack:
-        if not self:
-            raise StackError("there is no stack yet. Start one with `%%stack DATA --target COL`.")
-        if name not in self:
-            raise unknown("stack", name, self, "for --name")
-        return self[name]
+    def _held(self) -> dict[str, "Stack"]:
+        kinds = {type(stack) for stack in self.stacks}
+        variables = list(self.namespace.items()) if self.namespace and kinds else []
+        return {name: value for name, value in variables if type(value) in kinds and not _IPYTHONS_OWN.fullmatch(name)}
 
-    def adopt(self, name: str, stack: Stack) -> None:
-        """Let cells go on with a stack that was made in Python."""
-        if self.get(name) is not stack:
-            self._stacks[name], self._histories[name], stack._name = stack, _History(), name
+    def name_of(self, stack: "Stack") -> str:
+        """What a magic's --name would call a stack; empty if no variable holds it."""
+        if self.namespace is None:
+            return "stack"
+        names = [name for name, held in self._held().items() if held is stack]
+        return "stack" if "stack" in names else min(names, default="")
 
-    def clear_cache(self) -> None:
-        """Empty the cache. Stacks keep their results, and are fitted again when they next change."""
-        self.runtime.store.clear()
-        for stack in self.values():
-            stack._memory = {}
+    def declared(self) -> dict[str, "Stack"]:
+        """What magics go on with. It includes a stack whose variable has been deleted, since its cells still stand."""
+        return self._scene.stacks | self._magics | self._held()
 
-    def cell_of(self, name: str, entry: Entry) -> str | None:
-        """The id of the cell that declared a learner of the named stack."""
-        return self._histories[name].learners.get(entry)
+    def listed(self) -> dict[str, "Stack"]:
+        """Each stack once, however many variables hold it."""
+        return {name: stack for name, stack in self._held().items() if self.name_of(stack) == name}
 
-    @contextmanager
-    def undone_on_failure(self, name: str) -> Iterator[None]:
-        """Put the named stack back as it is now, if the block raises or is interrupted."""
-        stacks, histories = dict(self._stacks), dict(self._histories)
-        state = dict(vars(stacks[name])) if name in stacks else None
-        try:
-            yield
-        except BaseException:
-            self._stacks, self._histories = stacks, histories
-            if state is not None:
-                vars(stacks[name]).update(state)
-            raise
+    def last_declared(self, name: str) -> "Stack | None":
+        """Wherever that was. What it remembers is of use to a cell that starts the stack again."""
+        own = self._cells.get(self.running, Cell()).assigned.get(name)
+        return own if own is not None and not isinstance(own, str) else self.declared().get(name)
 
-    def apply(self, name: str, cell: Cell, change: Change) -> Stack:
-        """Make a cell's change to the named stack. If it fails, the session stays as it was."""
-        owner = cell.id or cell.run
-        history = self._histories.get(name, _History())
-        # One run of a cell can call the magic several times, and only the first replaces the last run's.
-        again = history.runs.get(owner, cell.run) != cell.run
-        stack = self.get(name)
-        if change.source is not None and not again:
-            declaration, history, afresh = Declaration(change.source), _History(), True
+    def is_reused_below(self, name: str) -> bool:
+        """Whether a lower cell took this variable over from a stack, which a cell here may then take back."""
+        return self.running is not None and any(name in one.released for one in self.cells(below=self.running).values())
+
+    def assign(self, name: str, stack: "Stack") -> None:
+        assert self.namespace is not None
+        self._magics[name] = self.namespace[name] = stack
+
+    def follows(self, stack: "Stack") -> bool:
+        """Whether a stack's changes must be kept apart, because another cell made it."""
+        return stack in self._scene.changes
+
+    def arrange(self, notebook: str, ids: Sequence[str]) -> None:
+        """Take a notebook's order from the lab extension."""
+        if self.running is not None:  # a kernel may take messages while a cell awaits something
+            self._order.arrange(notebook, ids)
+            return
+        self._record_outside()
+        self._order.arrange(notebook, ids)
+        self._move_to(None)
+
+    def enter(self, cell: str, deleted: Collection[str]) -> None:
+        self._record_outside()
+        self._order.delete(deleted)
+        if cell not in self._order.ids:
+            self._order.ids.append(cell)
+        self._move_to(cell)
+
+    def leave(self, source: str, failed: bool, watched: bool) -> None:
+        """`watched` says whether the front end would report this cell's deletion."""
+        last, cell = self._cells.pop(self.running, Cell()), self._difference(source, watched)
+        if failed and not cell.names:
+            cell = last.after_failure(source)
         else:
-            declaration, afresh = self.named(name)._declaration, False
-        if again:
-            declaration = replace(
-                declaration,
-                source=change.source or declaration.source,
-                entries=tuple(one for one in declaration.entries if history.learners.get(one) != owner),
-            )
-            history, declaration = history.withdrawn([owner], declaration)
-        gone = [one for one in change.dropped if one in declaration.names or (owner, one) not in history.dropped]
-        try:
-            declaration = declaration.without(gone).with_options(change.options)
-        except StackError:
-            if not again:
-                raise
-            # From the top, later cells' options would not be there yet to contradict this one's.
-            cells = list(history.runs)
-            history, declaration = history.withdrawn(cells[cells.index(owner) :], declaration)
-            declaration = declaration.without(gone).with_options(change.options)
-        declaration = declaration.with_entries(change.entries)
-        memory, work = {} if stack is None else stack._memory, None
-        if change.auto:
-            declaration, work = without_auto(declaration), Work(self.runtime, declaration.options, {}, dict(memory))
-            change = replace(change, entries=tuple(choose(declaration, work, change.time_limit)))
-            declaration = declaration.with_entries(change.entries)
-        history = _recorded(history, owner, cell.run, change, declaration)
-        declaration = replace(declaration, entries=_in_cell_order(declaration.entries, history))
-        if stack is None or afresh:
-            stack = Stack._of(declaration, self.runtime, memory, work)
-        else:
-            stack._become(declaration, work)
-        self._stacks[name], self._histories[name], stack._name = stack, history, name
-        return stack
+            cell.released |= last.released - self._held().keys()
+            self._forget_below(cell.names | last.assigned.keys())
+        if not cell.is_empty:
+            self._cells[self.running] = cell
+        in_use = set(self._held().values())
+        self._move_to(None)
+        self._free_all_but(in_use | set(self._held().values()))
 
+    def _free_all_but(self, in_use: Collection["Stack"]) -> None:
+        """A stack whose variable has gone on to another is only kept for running its cells again."""
+        for cell in (self._cells | self._removed).values():
+            for stack in cell.assigned.values():
+                if not isinstance(stack, str) and stack not in in_use:
+                    stack._state.rest()
 
-def _recorded(history: _History, owner: str, run: str, change: Change, declaration: Declaration) -> _History:
-    learners = {**history.learners, **dict.fromkeys(change.entries, owner)}
-    return _History(
-        {**history.runs, owner: run},
-        {entry: learners[entry] for entry in declaration.entries if entry in learners},
-        (*history.options, *((owner, name, getattr(declaration.options, name)) for name in change.options)),
-        history.dropped | {(owner, name) for name in change.dropped},
-    )
+    def _record_outside(self) -> None:
+        """What was done with no cell id, as by a console or before `%load_ext`, counts as one more cell."""
+        cell = self._difference("", watched=False)
+        if not cell.is_empty:
+            self._order.ids.append(nameless := object())
+            self._cells[nameless] = cell
 
+    def _difference(self, source: str, watched: bool) -> Cell:
+        made = [stack for stack in self.stacks if stack not in self._old]
+        released = (self._bound | self._magics).keys() - self._held().keys()
+        return self._scene.difference(made, self._magics | self._held(), released, source, watched)
 
-def _in_cell_order(entries: tuple[Entry, ...], history: _History) -> tuple[Entry, ...]:
-    """The order that running the cells from the top gives, whichever of them has been run again."""
-    places = {owner: place for place, owner in enumerate(history.runs)}
-    by_cell = iter(sorted(history.learners, key=lambda entry: (places[history.learners[entry]], entry.line or 0)))
-    return tuple(next(by_cell) if entry in history.learners else entry for entry in entries)
+    def _forget_below(self, names: Collection[str]) -> None:
+        """A cell whose deletion nobody would report counts again only once it has run again."""
+        for key, cell in self.cells(below=self.running).items():
+            if not cell.watched:
+                self._cells[key] = cell.without(names)
+
+    def _move_to(self, cell: str | None) -> None:
+        """Put the stacks as they are above a cell, or at the end of the notebook."""
+        present, known = set(self._order.ids), self._removed | self._cells
+        self._cells = {key: one for key, one in known.items() if key in present}
+        self._removed = dict([item for item in known.items() if item[0] not in present][-_MOST_REMOVED:])
+        scene = Scene.after(self.cells(above=cell).values())
+        for stack, changes in scene.changes.items():
+            stack._state.changes = changes
+        self._bind(scene.variables)
+        self.running, self._scene, self._old = cell, scene, WeakSet(self.stacks)
+        self._bound, self._magics = self._held(), {}
+
+    def _bind(self, variables: Mapping[str, "Stack"]) -> None:
+        """A variable that the user has given another kind of value keeps it."""
+        assert self.namespace is not None
+        for name in self._held().keys() - variables.keys():
+            del self.namespace[name]
+        for name, stack in variables.items():
+            if name not in self.namespace or type(self.namespace[name]) is type(stack):
+                self.namespace[name] = stack
+
+    def cells(self, above: str | None = None, below: str | None = None) -> dict[object, Cell]:
+        """Those that declared something, by id and in order: all of them, or those on one side of a cell."""
+        ids: Iterable[object] = self._order.ids
+        if above in self._order.ids:
+            ids = self._order.ids[: self._order.ids.index(above)]
+        if below in self._order.ids:
+            ids = self._order.ids[self._order.ids.index(below) + 1 :]
+        return {key: self._cells[key] for key in ids if key in self._cells}
+
+    def scene_below(self, cell: str) -> Scene:
+        """What a new cell directly below this one would see."""
+        lower = self.cells(below=cell) if cell in self._order.ids else {}
+        return Scene.after(one for key, one in self.cells().items() if key not in lower)
+
+    @property
+    def knows_order(self) -> bool:
+        return any(self.running in ids for ids in self._order.notebooks.values())
 
 
 @cache
 def session() -> Session:
     """The kernel's session: ``session()["stack"]`` is the stack that the magics built."""
-    return Session(shared_runtime())
+    return Session()

@@ -1,4 +1,4 @@
-"""`Stack`: a declaration and its latest result."""
+"""`Stack`: the Python interface."""
 
 import inspect
 import os
@@ -10,23 +10,26 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 
 from jupyter_stack.data.dataset import Source
-from jupyter_stack.data.problem import Problem, labelled_rows, seen_rows_note
+from jupyter_stack.data.problem import labelled_rows, seen_rows_note
 from jupyter_stack.data.text import Array
-from jupyter_stack.engine.runtime import Runtime, shared_runtime
-from jupyter_stack.engine.work import LastRun, Memory, Work
+from jupyter_stack.engine.runtime import shared_runtime
+from jupyter_stack.engine.work import LastRun, Work
 from jupyter_stack.ensemble.scores import ENSEMBLE, Scores
 from jupyter_stack.ensemble.verdict import Verdict
 from jupyter_stack.errors import StackError
-from jupyter_stack.fitting.audit import audit
-from jupyter_stack.fitting.auto import choose, without_auto
-from jupyter_stack.fitting.declaration import Declaration, Entry, check_name, declare_entries
+from jupyter_stack.fitting.audit import checked_folds
+from jupyter_stack.fitting.changes import Change, new_warnings
+from jupyter_stack.fitting.declaration import Declaration, Entry, check_name, copied_options, declare_entries
 from jupyter_stack.fitting.levels import rows_digest
 from jupyter_stack.fitting.notes import notes_on
 from jupyter_stack.fitting.predictor import Predictor, check_classifies, read_predictions
 from jupyter_stack.fitting.result import Result, fold_assignment, models_of
-from jupyter_stack.fitting.run import check_without_learners, contributions, problem_of, run
+from jupyter_stack.fitting.run import contributions
+from jupyter_stack.fitting.state import State
 from jupyter_stack.learners.member import Member
+from jupyter_stack.live import Live, refresh_all
 from jupyter_stack.options import OPTIONS, Options
+from jupyter_stack.sessions import session
 from jupyter_stack.views.help import keyword_help
 
 _HABITS = {
@@ -47,42 +50,37 @@ class Stack:
         The labels, unless `target` names a column of `data`.
     """
 
+    _state: State
+
     def __init__(self, data: Any, y: Any = None, **options: Any) -> None:
-        self._start(shared_runtime(), {})._become(Declaration(Source.read(data, y)).with_options(options))
+        start = Change(start=Declaration(Source.read(data, y)), options=copied_options(options))
+        self._take(State(shared_runtime()).after(start))
 
     @classmethod
-    def _of(cls, declaration: Declaration, runtime: Runtime, known: Memory, after: Work | None = None) -> Self:
-        stack = cls.__new__(cls)
-        stack._start(runtime, known)._become(declaration, after)
-        return stack
+    def _of(cls, state: State) -> Self:
+        return cls.__new__(cls)._take(state)
 
-    def _start(self, runtime: Runtime, known: Memory) -> Self:
-        self._runtime, self._memory, self._name = runtime, known, "stack"
-        return self
+    def _become(self, change: Change) -> Self:
+        """Nothing is assigned until the change has succeeded, so a failure changes nothing."""
+        return self._take(self._state.after(change))
 
-    def _become(self, declaration: Declaration, after: Work | None = None) -> Self:
-        """Run a declaration. Nothing is assigned until it has succeeded, so a failure changes nothing."""
-        result = None
-        if declaration.entries:
-            result = run(declaration, self._runtime, self._memory | (after.kept if after else {}), after)
-            work = result.work
-        else:
-            work = Work(self._runtime, declaration.options, self._memory)
-            check_without_learners(declaration, work)
-        self._declaration, self._latest, self._memory = declaration, result, work.kept
-        self._predictors: dict[tuple[str, ...], tuple[Predictor, LastRun]] = {}
-        self._last_run = work.last_run()
+    def _take(self, state: State) -> Self:
+        self._state = state if session().follows(self) else state.merged()
+        session().stacks.add(self)
+        refresh_all()
         return self
 
     @property
     def _result(self) -> Result:
-        if self._latest is None:
-            raise StackError("this stack has no learners yet. Declare some in a %%stack cell, or with `add`.")
-        return self._latest
+        return self._state.result
 
     @property
-    def _problem(self) -> Problem:
-        return problem_of(self._declaration, Work(self._runtime, self._declaration.options, {}, self._memory))
+    def _declaration(self) -> Declaration:
+        return self._state.current().declaration
+
+    @property
+    def _name(self) -> str:
+        return session().name_of(self)
 
     def add(
         self,
@@ -107,7 +105,7 @@ class Stack:
         if not isinstance(learners, Mapping | None):
             raise StackError("learners need names: `add(forest=...)`, or `add({'forest': ...})`.")
         entries = declare_entries({**(learners or {}), **named}, level, use)
-        return self._become(self._declaration.with_entries(entries))
+        return self._become(Change(entries=tuple(entries)))
 
     def auto(self, time_limit: float | None = None) -> Self:
         """Add a portfolio of ordinary estimators that suits the data, in place of any that `auto` added before.
@@ -117,30 +115,26 @@ class Stack:
         time_limit : float, optional
             Go down a longer list for this many seconds, the refit included.
         """
-        declaration = without_auto(self._declaration)
-        work = Work(self._runtime, declaration.options, {}, dict(self._memory))
-        return self._become(declaration.with_entries(choose(declaration, work, time_limit)), work)
+        return self._become(Change(auto=True, time_limit=time_limit))
 
     def add_predictions(self, name: str, holdout: Any) -> Self:
         """Add a member from holdout predictions made elsewhere, in the rows and order of `level_one`."""
-        problem = self._problem
+        problem = self._state.problem
         data = problem.data
         rows = problem.splits[0].holdout if self._declaration.options.blend is not None else np.arange(len(data))
         given = read_predictions(holdout, check_name(name), data.target, data.features.index[rows])
         values = np.full((len(data), *given.shape[1:]), np.nan)
         values[rows] = given
-        return self._become(
-            self._declaration.with_entries([Entry(name, None, holdout=values, made_for=rows_digest(data))])
-        )
+        return self._become(Change(entries=(Entry(name, None, holdout=values, made_for=rows_digest(data)),)))
 
     def set(self, **options: Any) -> Self:
         """Change any of `Stack`'s options. None returns one to its default."""
-        return self._become(self._declaration.with_options(options))
+        return self._become(Change(options=copied_options(options)))
 
     def drop(self, *names: str) -> Self:
         """Remove learners. Their fits stay in the cache."""
         flat = [one for name in names for one in ([name] if isinstance(name, str) else name)]
-        return self._become(self._declaration.without(flat))
+        return self._become(Change(dropped=tuple(flat)))
 
     @property
     def leaderboard(self) -> Any:
@@ -174,7 +168,7 @@ class Stack:
     @property
     def fold_assignment(self) -> Any:
         """The first fold that holds each row out; NaN if none does."""
-        return fold_assignment(self._problem)
+        return fold_assignment(self._state.problem)
 
     @property
     def fold_scores(self) -> Any:
@@ -189,12 +183,12 @@ class Stack:
     @property
     def notes(self) -> list[str]:
         """What the report says might mislead."""
-        return notes_on(self._result)
+        return notes_on(self._state.reported())
 
     @property
     def last_run(self) -> LastRun:
         """How many fits of base learners the last call ran (``fitted``) and reused (``cached``)."""
-        return self._last_run
+        return self._state.last_run
 
     @property
     def contributions(self) -> Any:
@@ -203,10 +197,9 @@ class Stack:
 
     def audit(self, folds: int = 5) -> Any:
         """The leaderboard under nested cross-validation. Reports include it until the stack changes."""
-        work = self._result.work.again()
-        scores = audit(self._result, folds, work)
-        self._latest, self._last_run = replace(self._result, audit=scores), work.last_run()
-        return self._result.table_of(scores)
+        result = self._become(Change(audit=checked_folds(folds)))._state.reported()
+        assert result.audit is not None
+        return result.table_of(result.audit)
 
     def fold_models(self, name: str) -> list[Member]:
         """A learner's fitted model for each fold."""
@@ -218,25 +211,23 @@ class Stack:
 
     def _models(self, fits: list[Any]) -> list[Member]:
         # Into a memory of their own: what the user does to these models must not reach the stack's.
-        work = Work(self._runtime, self._declaration.options, {})
+        work = Work(self._state.runtime, self._declaration.options, {})
         models = models_of(fits, work)
-        self._last_run = work.last_run()
+        self._state.last_run = work.last_run()
         return models
 
     def _predictor(self, *wanted: str) -> Predictor:
-        if wanted in self._predictors:
-            predictor, self._last_run = self._predictors[wanted]
-            return predictor
-        work = self._result.work.again()
-        predictor = self._result.predictor(wanted, work)
-        self._last_run = ran = work.last_run()
-        self._predictors[wanted] = predictor, LastRun(0, ran.fitted + ran.cached)
-        return predictor
+        self._warn_if_unlike_notebook()
+        return self._state.predictor(wanted)
+
+    def _warn_if_unlike_notebook(self) -> None:
+        for message in new_warnings(self._state.changes):
+            warnings.warn(message, stacklevel=4)
 
     @property
     def classes_(self) -> Array:
         """The labels, in the order of `predict_proba`'s columns."""
-        if (classes := self._problem.data.target.classes) is None:
+        if (classes := self._state.problem.data.target.classes) is None:
             raise AttributeError("a stack for regression has no classes_")
         return classes.copy()
 
@@ -283,19 +274,18 @@ class Stack:
         """An Altair chart: ``leaderboard``, ``weights``, ``correlations``, ``folds`` or ``diagnostics``."""
         from jupyter_stack.views.charts import plot
 
-        return plot(self._result, kind, **options)
+        return plot(self._state.reported(), kind, **options)
 
     def explore(self) -> Any:
         """The dashboard, as a widget. Its controls are what-ifs, which never change the stack."""
-        from jupyter_stack.views.dashboard import Dashboard
-
-        return Dashboard(self._result, self._name).widget
+        return Live(self._state.reported(), self._name, session().running, self).dashboard.widget
 
     def report(self, path: str | os.PathLike[str]) -> Any:
         """Write a self-contained HTML report, which holds no row of the data, and return its path."""
         from jupyter_stack.views.report import write_report
 
-        return write_report(self._result, self._name, path)
+        self._warn_if_unlike_notebook()
+        return write_report(self._state.reported(), self._name or "stack", path)
 
     @property
     def model(self) -> Any:
@@ -319,9 +309,7 @@ class Stack:
 
     def __copy__(self) -> Self:
         """A branch: changing either leaves the other as it is."""
-        new = type(self).__new__(type(self))
-        vars(new).update(vars(self))
-        return new
+        return self._of(replace(self._state))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.__copy__()  # what it holds is immutable, or is the session's
@@ -330,14 +318,14 @@ class Stack:
         raise StackError("a Stack belongs to its session. Pickle `stack.model`, or call `stack.save('model.stack')`.")
 
     def __repr__(self) -> str:
-        from jupyter_stack.views.output import as_text
+        from jupyter_stack.views.output import NO_LEARNERS, as_text
 
-        return as_text(self._latest, self._name) if self._latest else "A stack with no learners yet."
+        return as_text(self._state.reported(), self._name) if self._declaration.entries else NO_LEARNERS
 
     def _repr_html_(self) -> str | None:
         from jupyter_stack.views.output import as_html
 
-        return as_html(self._latest, self._name) if self._latest else None
+        return as_html(self._state.reported(), self._name) if self._declaration.entries else None
 
 
 Stack.__doc__ = f"{inspect.cleandoc(Stack.__doc__ or '')}\n{keyword_help()}"

@@ -27,9 +27,11 @@ class Kernel:
         self.manager, self.client = start_new_kernel(cwd=str(folder), startup_timeout=120)
         self.process = psutil.Process(self.manager.provisioner.pid)
 
-    def send(self, code, cell=None):
+    def send(self, code, cell=None, deleted=()):
+        """As JupyterLab does; or, with `deleted=None`, as a front end that never reports deletions."""
+        metadata = {"cellId": cell} | ({} if deleted is None else {"deletedCells": list(deleted)})
         content = {"code": code, "silent": False, "store_history": True, "stop_on_error": False}
-        message = self.client.session.msg("execute_request", content, metadata={"cellId": cell} if cell else {})
+        message = self.client.session.msg("execute_request", content, metadata=metadata if cell else {})
         self.client.shell_channel.send(message)
         return message["header"]["msg_id"]
 
@@ -45,11 +47,11 @@ class Kernel:
             pass
         return Reply(reply["content"]["status"], outputs)
 
-    def attempt(self, code, cell=None):
-        return self.wait(self.send(code, cell))
+    def attempt(self, code, cell=None, deleted=()):
+        return self.wait(self.send(code, cell, deleted))
 
-    def run(self, code, cell=None):
-        reply = self.attempt(code, cell)
+    def run(self, code, cell=None, deleted=()):
+        reply = self.attempt(code, cell, deleted)
         assert reply.status == "ok", reply.error
         return reply
 

@@ -39,7 +39,7 @@ def test_a_time_limit_is_repeatable_includes_the_refit_and_a_larger_one_builds_o
     data, ticks = frame(0), []
     monkeypatch.setattr(auto, "monotonic", lambda: len(ticks) / 10)
     stack = Stack(data, target="y", folds=2)
-    stack._runtime.watchers.append(watch := lambda progress: ticks.append(1))
+    stack._state.runtime.watchers.append(watch := lambda progress: ticks.append(1))
     try:
         short = list(stack.auto(time_limit=3).weights.index)
         assert stack.last_run.fitted >= 2 * len(short)
@@ -50,7 +50,7 @@ def test_a_time_limit_is_repeatable_includes_the_refit_and_a_larger_one_builds_o
         assert set(short) < set(stack.auto(time_limit=6).weights.index)
         assert list(stack.auto(time_limit=0.001).weights.index) == ["auto_linear"]
     finally:
-        stack._runtime.watchers.remove(watch)
+        stack._state.runtime.watchers.remove(watch)
     with pytest.raises(StackError, match="seconds above 0"):
         stack.auto(time_limit="soon")
 

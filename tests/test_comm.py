@@ -8,7 +8,7 @@ import pytest
 
 import jupyter_stack
 from jupyter_stack.notebook.comm import COMM, MAX_DASHBOARDS, MAX_OUTDATED, MAX_RESULTS, MIME_TYPE, VERSION
-from jupyter_stack.notebook.panel import frames, starter_cell
+from jupyter_stack.notebook.starter import frames, starter_cell
 from jupyter_stack.sessions import session
 
 EXTENSION = Path(__file__).parents[1] / "labextension"
@@ -70,7 +70,7 @@ def test_the_kernel_is_silent_until_an_extension_of_its_version_speaks(kernels):
     message = said(kernel.run("stack.add(other=GaussianNB(var_smoothing=1));"))[-1]
     assert {one["name"] for one in message["session"]["stacks"][0]["summary"]["learners"]} >= {"bayes", "other"}
     assert said(kernel.run("1 + 1")) == []
-    assert ask(kernel, "dashboard", result=second) == [
+    assert ask(kernel, "dashboard", result=second, cell="") == [
         {"version": VERSION, "kind": "reply", "id": "mine", "value": None}
     ]
     assert "'nothing'" in ask(kernel, "report", stack="nothing")[-1]["error"]
@@ -78,13 +78,13 @@ def test_the_kernel_is_silent_until_an_extension_of_its_version_speaks(kernels):
 
 def test_the_results_and_widgets_that_the_kernel_keeps_are_bounded(kernels):
     kernel = kernels()
-    assert state(kernel) == {"results": [], "dashboards": {}, "stacks": [], "cache": None}
+    assert state(kernel) == {"results": [], "dashboards": {}, "stacks": [], "cells": [], "cache": None}
     assert not kernel.value("'pandas' in __import__('sys').modules")
     kernel.run(SETUP)
 
     counts = []
     for seed in range(3):
-        ask(kernel, "dashboard", result=result_of(kernel.run(STACK.format(seed), "the same")))
+        ask(kernel, "dashboard", result=result_of(kernel.run(STACK.format(seed), "the same")), cell="the same")
         counts.append((widgets(kernel), kernel.value("alive()")))
     assert counts == [(counts[0][0], 1)] * 3
     assert counts[0][0] > 10
@@ -99,8 +99,8 @@ def test_the_results_and_widgets_that_the_kernel_keeps_are_bounded(kernels):
     assert kernel.value("alive()") == MAX_RESULTS
 
     for result in [*shown[1 : MAX_DASHBOARDS + 1], shown[1], shown[-1]]:
-        ask(kernel, "dashboard", result=result)
-    assert state(kernel)["dashboards"].keys() == {shown[1], *shown[3 : MAX_DASHBOARDS + 1], shown[-1]}
+        ask(kernel, "dashboard", result=result, cell="")
+    assert set(map(str.strip, state(kernel)["dashboards"])) == {shown[1], *shown[3 : MAX_DASHBOARDS + 1], shown[-1]}
     assert widgets(kernel) - 1 == (counts[0][0] - 1) * MAX_DASHBOARDS
 
 
@@ -116,10 +116,10 @@ def test_the_starter_cell_runs_as_it_is_and_replaces_nothing(shell, credit, targ
     shell.user_ns.update(rows=credit.head(80).rename(columns={column: target}), stack="mine", _hidden=credit)
     (frame,) = frames(shell.user_ns)
     assert str(target) in frame["columns"]
-    shell.run(starter_cell(shell.user_ns, "rows", str(target)).replace("\n", " --folds 2 --jobs 1\n", 1))
-    made = session()["rows_stack"]._problem.data.target
+    shell.run(starter_cell(shell.user_ns, "rows", str(target), []).replace("\n", " --folds 2 --jobs 1\n", 1))
+    made = session()["rows_stack"]._state.problem.data.target
     assert (made.name, made.task, shell.user_ns["stack"]) == (target, task, "mine")
-    assert "--name rows_stack_2\n" in starter_cell(shell.user_ns, "rows", str(target))
+    assert "--name rows_stack_2\n" in starter_cell(shell.user_ns, "rows", str(target), [])
 
 
 def test_the_extension_and_the_package_agree_on_names_and_versions():

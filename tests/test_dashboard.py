@@ -57,10 +57,8 @@ def test_a_what_if_shows_what_its_line_gives_and_leaves_the_stack_alone(shell, c
     assert dashboard.line == ""
     controls.switches["m_linear"].value = controls.switches['m_a "b" --name'].value = False
     controls.meta.value, controls.metric.value, controls.threshold.value = "convex", "f1", 0.1 + 0.2
-    assert dashboard.line.splitlines() == [
-        "%stack set --meta convex --metric f1 --threshold 0.3 --name mine",
-        '%stack drop m_linear "m_a ""b"" --name" --name mine',
-    ]
+    options = "--meta convex --metric f1 --threshold 0.3 --name mine"
+    assert dashboard.line == f'%stack drop m_linear "m_a ""b"" --name" {options}'
     assert [one.get_text() for one in headline(dashboard).select(".jupyter-stack-line")] == dashboard.line.splitlines()
     assert stack.leaderboard.equals(before)
     shell.run(dashboard.line)
@@ -71,12 +69,12 @@ def test_a_what_if_shows_what_its_line_gives_and_leaves_the_stack_alone(shell, c
 
 def test_a_what_if_fits_no_base_learner_even_with_an_empty_cache(stack, explore, monkeypatch):
     stack.add(top=LogisticRegression(), other=DecisionTreeClassifier(max_depth=2), level=2)
-    stack._runtime.store.clear()
+    stack._state.runtime.store.clear()
     performed, perform = [], work.Work._perform
 
-    def watched(self, jobs, failures):
+    def watched(self, jobs, *rest):
         performed.extend(job.fit.name for job in jobs)
-        perform(self, jobs, failures)
+        perform(self, jobs, *rest)
 
     monkeypatch.setattr(work.Work, "_perform", watched)
     controls = explore(stack).controls
@@ -91,7 +89,7 @@ def test_reset_returns_to_the_stack(stack, explore):
     dashboard = explore(stack.set(threshold=0.005))
     before, controls = scores(dashboard), dashboard.controls
     controls.switches["linear"].value, controls.tuned.value = False, True
-    assert dashboard.line == "%stack set --threshold best\n%stack drop linear"
+    assert dashboard.line == "%stack drop linear --threshold best"
     assert not scores(dashboard).equals(before)
     controls.reset_button.click()
     assert (dashboard.line, controls.threshold.value, controls.switches["linear"].value) == ("", 0.005, True)

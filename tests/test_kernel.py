@@ -55,7 +55,7 @@ HANGS = "%%stack train --target Status --jobs 1\nown = Own(hang_on_the_third_fit
 
 def test_a_second_cell_fits_only_its_own_learners_and_a_restart_fits_none(kernels, tmp_path):
     kernel = kernels(SETUP)
-    reply = kernel.run(FIRST)
+    reply = kernel.run(FIRST, "first")
     assert kernel.counts() == (18, 0)
     assert len(reply.of("display_data")) == 1
     *progress, final = reply.of("display_data", "update_display_data")
@@ -87,8 +87,9 @@ def test_running_the_same_cell_again_replaces_just_what_it_declared(kernels):
     kernel.run("%%stack train --target Status --folds 3 --metric logloss\na = tree(1)\nb = tree(2)", "one")
     kernel.run("%%stack\nc = tree(3)", "two")
     kernel.run("%%stack train --target Status\nd = tree(4)\na = tree(1)", "one")
+    assert kernel.counts() == (10, 0)
     assert names() == ["d", "a", "c"]
-    assert kernel.counts() == (15, 0)
+    assert kernel.counts() == (5, 10)
     assert kernel.value("stack.leaderboard.columns[0]") == "auc"
 
     assert kernel.attempt("%%stack\nc = tree(-1)", "two").status == "error"

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from kit import frame, linear
 
 from jupyter_stack import Stack, StackError, session
+from jupyter_stack.engine.runtime import shared_runtime
 from jupyter_stack.notebook.header import parse, split
 from jupyter_stack.options import CELL_OPTIONS, OPTIONS, flag, quoted
 
@@ -176,7 +177,7 @@ def test_config_sets_the_cache_and_clear_removes_only_our_files(ip, tmp_path, ca
     ip.run("%stack cache clear")
     assert "0 entries, 0 B of at most 5 MB" in capsys.readouterr().out
     assert all(file.exists() for file in mine)
-    assert session().runtime.cores(None) == 1
+    assert shared_runtime().cores(None) == 1
 
 
 def test_reloading_and_resetting_do_no_harm(ip):

@@ -70,7 +70,7 @@ def picture(uri):
 
 
 def data_of(stack, kind, layer=None, **options):
-    spec = chart_of(stack._result, kind, **options).spec
+    spec = chart_of(stack._state.reported(), kind, **options).spec
     return pd.DataFrame((spec if layer is None else spec["layer"][layer])["data"]["values"])
 
 
@@ -128,10 +128,10 @@ def test_the_output_says_what_was_fitted_and_what_was_reused(stack):
 
 
 def test_the_cells_notes_are_shown_and_a_terminal_gets_no_html(stack):
-    rich = bundle(stack._result, "stack", ["`train` has changed."], rich=True)
+    rich = bundle(stack._state.reported(), "stack", ["`train` has changed."], rich=True)
     assert "Note: train has changed." in words(page(rich["text/html"]))
     assert "Note: `train` has changed." in rich["text/plain"]
-    assert list(bundle(stack._result, "stack", [], rich=False)) == ["text/plain"]
+    assert list(bundle(stack._state.reported(), "stack", [], rich=False)) == ["text/plain"]
 
 
 def test_a_warning_of_several_lines_reads_as_one_note(stack):
@@ -158,7 +158,7 @@ def test_ten_learners_are_stored_in_under_200_kb_whatever_the_rows():
         X, y = make_classification(rows, 8, n_informative=6, random_state=0)
         trees = [DecisionTreeClassifier(max_depth=3, max_features=2, random_state=seed) for seed in range(10)]
         stack = Stack(X[100:], y[100:], test=(X[:100], y[:100]), folds=3).add(a_family_of_shallow_trees=trees)
-        sizes.append(len(json.dumps(bundle(stack._result, "stack", [], rich=True))))
+        sizes.append(len(json.dumps(bundle(stack._state.reported(), "stack", [], rich=True))))
     assert max(sizes) < 200_000
     assert sizes[1] < 1.2 * sizes[0]
 
@@ -265,7 +265,7 @@ def test_every_kind_of_stack_has_a_complete_output_and_report(case, credit, tmp_
     for soup in (output_of(stack), page(stack.report(tmp_path / "report.html").read_text())):
         assert_static(soup)
         assert str(stack.verdict) in words(soup)
-        assert stack._result.problem.validation in words(soup)
+        assert stack._state.reported().problem.validation in words(soup)
         assert list(cells(soup.find("table", class_=False)).index) == list(stack.leaderboard.index)
         assert all(note.replace("`", "") in words(soup) for note in stack.notes)
         assert not re.search(r"\b(nan|None)\b", words(soup) + repr(stack))
@@ -277,7 +277,7 @@ def test_the_folds_mean_leaves_out_early_folds_that_the_ensemble_has_no_score_on
     stack = _credit(time="t")(credit)
     shared = stack.fold_scores.dropna()
     assert len(shared) == len(stack.fold_scores) - 1
-    means = {row.name: row.fold_mean for row in summarize(stack._result).rows}
+    means = {row.name: row.fold_mean for row in summarize(stack._state.reported()).rows}
     assert means == pytest.approx(shared.mean().to_dict())
 
 
@@ -287,7 +287,7 @@ def test_plot_gives_a_valid_altair_chart_that_draws_as_the_views_do(stack, kind)
 
     chart = stack.plot(kind)
     assert isinstance(chart, altair.TopLevelMixin)
-    ours, theirs = chart_of(stack._result, kind), io.BytesIO()
+    ours, theirs = chart_of(stack._state.reported(), kind), io.BytesIO()
     chart.save(theirs, format="png", scale_factor=2)
     assert Image.open(theirs).size == picture(draw(ours).uri).size
 
@@ -313,7 +313,7 @@ def test_the_charts_hold_the_stacks_numbers(stack):
     assert points.test.to_dict() == pytest.approx(stack.leaderboard.test_auc.to_dict())
     folds = data_of(stack, "folds").pivot(index="fold", columns="learner", values="score")
     np.testing.assert_allclose(folds[stack.fold_scores.columns], stack.fold_scores, rtol=1e-7)
-    errors = stack.level_one.sub(stack._result.problem.data.target.values, axis=0)
+    errors = stack.level_one.sub(stack._state.reported().problem.data.target.values, axis=0)
     for residual, frame in ((False, stack.level_one), (True, errors)):
         drawn = data_of(stack, "correlations", residual=residual)
         assert len(drawn) == 3
@@ -339,8 +339,8 @@ def test_similar_learners_are_together_and_shades_tell_95_from_99(credit):
     linear = [make_pipeline(StandardScaler(), LogisticRegression(C=strength)) for strength in (1, 0.5)]
     bayes = [GaussianNB(var_smoothing=smoothing) for smoothing in (1e-9, 2e-9)]
     stack = Stack(credit, target="Status", folds=3).add(a1=linear[0], b1=bayes[0], a2=linear[1], b2=bayes[1])
-    assert "".join(name[0] for name in summarize(stack._result).correlations.names) in ("aabb", "bbaa")
-    scale = chart_of(stack._result, "correlations").spec["layer"][0]["encoding"]["fill"]["scale"]
+    assert "".join(name[0] for name in summarize(stack._state.reported()).correlations.names) in ("aabb", "bbaa")
+    scale = chart_of(stack._state.reported(), "correlations").spec["layer"][0]["encoding"]["fill"]["scale"]
     shades = [scale["range"][scale["domain"].index(band)] for band in ("0.95 to 0.98", "0.99 to 1")]
     for cell in data_of(stack, "correlations").itertuples():
         low, high = map(float, cell.band.split(" to "))
@@ -352,7 +352,7 @@ def test_similar_learners_are_together_and_shades_tell_95_from_99(credit):
 def test_two_class_diagnostics_are_scikit_learns(credit):
     credit = credit.assign(w=np.random.default_rng(0).integers(1, 4, len(credit)))
     stack = Stack(credit, target="Status", positive="bad", threshold=0.3, weights="w", folds=3).add(**learners())
-    found, p, truth = diagnose(stack._result), stack.holdout_predictions("ensemble"), credit.Status == "bad"
+    found, p, truth = diagnose(stack._state.reported()), stack.holdout_predictions("ensemble"), credit.Status == "bad"
     assert found.labels == ("good", "bad")
     np.testing.assert_array_equal(found.confusion, metrics.confusion_matrix(truth, p > 0.3, sample_weight=credit.w))
     false_alarms, hits, _ = metrics.roc_curve(truth, p, sample_weight=credit.w, drop_intermediate=False)
@@ -367,14 +367,14 @@ def test_two_class_diagnostics_are_scikit_learns(credit):
 def test_calibration_is_scikit_learns(stack, credit):
     p = stack.holdout_predictions("linear")
     observed, expected = calibration_curve(credit.Status[:400] == "good", p, n_bins=10, strategy="quantile")
-    ours = diagnose(stack._result, "linear").curves[0].calibration
+    ours = diagnose(stack._state.reported(), "linear").curves[0].calibration
     np.testing.assert_allclose(ours, np.column_stack([expected, observed]))
 
 
 def test_many_class_diagnostics_have_a_curve_for_each_class():
     X, y = load_wine(return_X_y=True)
     stack = Stack(X, y, folds=3).add(tree=DecisionTreeClassifier(max_depth=2))
-    found, p = diagnose(stack._result, "tree"), stack.holdout_predictions("tree").to_numpy()
+    found, p = diagnose(stack._state.reported(), "tree"), stack.holdout_predictions("tree").to_numpy()
     np.testing.assert_array_equal(found.confusion, metrics.confusion_matrix(y, p.argmax(axis=1)))
     areas = [metrics.auc(*zip(*curves.roc, strict=True)) for curves in found.curves]
     assert areas == pytest.approx([metrics.roc_auc_score(y == label, p[:, label]) for label in range(3)], abs=1e-3)
@@ -384,11 +384,11 @@ def test_regression_diagnostics_and_pairs_are_numpys_histograms():
     X, y = load_diabetes(return_X_y=True)
     y = y + np.random.default_rng(0).random(len(y))  # so that no value lies on an edge
     stack = Stack(X, y, folds=3).add(weak=Ridge(10), strong=Ridge(0.1))
-    found, p, both = diagnose(stack._result), stack.holdout_predictions("ensemble"), stack.level_one
+    found, p, both = diagnose(stack._state.reported()), stack.holdout_predictions("ensemble"), stack.level_one
     for density, across, up in (
         (found.predicted, y, p),
         (found.residuals, p, y - p),
-        (pair(stack._result, "weak", "strong").density, both.weak, both.strong),
+        (pair(stack._state.reported(), "weak", "strong").density, both.weak, both.strong),
     ):
         counts = np.histogram2d(across, up, [density.x_edges, density.y_edges])[0]
         assert counts.sum() == len(y)

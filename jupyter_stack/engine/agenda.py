@@ -2,22 +2,20 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 
 from jupyter_stack.engine.job import REFIT, Job
+from jupyter_stack.engine.progress import Progress, Standings
 
-
-@dataclass(frozen=True)
-class Progress:
-    """Fits done and fits in all for each learner, and the seconds left once a fit has been timed."""
-
-    learners: dict[str, tuple[int, int]]
-    seconds_left: float | None
+_MOMENT = 0.5  # seconds
 
 
 class Agenda:
-    """Longest first. One fit of each learner goes ahead, which times it and finds its mistakes early."""
+    """Longest first, so that the cores finish together.
+
+    One fit of each learner goes ahead, which times it and finds its mistakes early. So do learners that take little of
+    the time, whose scores can then be shown while the others run.
+    """
 
     def __init__(self, jobs: Iterable[Job], slots: int) -> None:
         self.slots = slots  # how many run at once
@@ -62,7 +60,14 @@ class Agenda:
 
     def peek(self, gpu: bool = True) -> Job | None:
         heads = [jobs[0] for jobs in self._waiting.values() if jobs and (gpu or not jobs[0].fit.learner.on_gpu)]
-        return max(heads, key=lambda job: (job.fit.name not in self._started, self.seconds(job)), default=None)
+        little = max(_MOMENT, 0.05 * self._left())
+
+        def priority(job: Job) -> tuple[bool, bool, float]:
+            name, seconds = job.fit.name, self.seconds(job)
+            is_quick = name in self._pace and self._total[name] * seconds < little
+            return name not in self._started, is_quick, seconds
+
+        return max(heads, key=priority, default=None)
 
     def start(self, job: Job, threads: int = 1) -> float:
         """Take a job off the agenda, and return when it should end."""
@@ -80,6 +85,6 @@ class Agenda:
     def abandon(self, name: str) -> None:
         self._waiting[name].clear()
 
-    def progress(self) -> Progress:
+    def progress(self, standings: Callable[[], Standings] | None) -> Progress:
         counts = {name: (self._done[name], total) for name, total in self._total.items()}
-        return Progress(counts, self._left() / self.slots if self._pace else None)
+        return Progress(counts, self._left() / self.slots if self._pace else None, standings)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import joblib
 import platformdirs
 
-from jupyter_stack.engine.agenda import Progress
+from jupyter_stack.engine.progress import Watcher, shared_watchers
 from jupyter_stack.engine.standby import Standby, shared_standby
 from jupyter_stack.engine.store import Store
 from jupyter_stack.errors import StackError
@@ -26,7 +25,8 @@ class Runtime:
     cache_size: int | str = "10 GB"
     jobs: int | None = None
     workers: Standby = field(default_factory=Standby)
-    watchers: list[Callable[[Progress], None]] = field(default_factory=list)
+    watchers: list[Watcher] = field(default_factory=list)
+    may_fit: bool = True  # if not, a base learner that has to be fitted raises `NeedsFits`
 
     @property
     def store(self) -> Store:
@@ -41,7 +41,7 @@ class Runtime:
 @cache
 def shared_runtime() -> Runtime:
     """The one that every `Stack` in this process uses."""
-    return Runtime(workers=shared_standby())
+    return Runtime(workers=shared_standby(), watchers=shared_watchers)
 
 
 def _bytes(size: int | str) -> int:

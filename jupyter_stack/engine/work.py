@@ -11,8 +11,9 @@ from jupyter_stack.engine import cluster, files, pool, shipping
 from jupyter_stack.engine.agenda import Agenda
 from jupyter_stack.engine.job import Failure, Job, Outcome
 from jupyter_stack.engine.perform import Order, load, perform
+from jupyter_stack.engine.progress import Standings
 from jupyter_stack.engine.runtime import Runtime
-from jupyter_stack.errors import StackError
+from jupyter_stack.errors import NeedsFits, StackError, counted, show_briefly
 from jupyter_stack.learners.anatomy import spine
 from jupyter_stack.learners.libraries import comes_from, library_of
 from jupyter_stack.options import Options
@@ -66,14 +67,16 @@ class Work:
         """For a later call on the same result: it adds to the same memory, and counts afresh."""
         return Work(self.runtime, self.options, self._known, self.kept)
 
-    def run(self, jobs: Sequence[Job]) -> list[Outcome]:
+    def run(self, jobs: Sequence[Job], standings: Callable[[], Standings] | None = None) -> list[Outcome]:
         """The jobs' outcomes. If a learner fails, the others finish before the error is raised."""
         missing = {job.key: job for job in reversed(jobs) if not self._find(job)}
+        if not self.runtime.may_fit and not all(job.fit.is_meta for job in missing.values()):
+            raise NeedsFits
         failures: dict[str, tuple[Job, Failure]] = {}
         while missing := {key: job for key, job in missing.items() if job.fit.name not in failures}:
             # Jobs that share a fit take turns, so that the later ones find it done.
             turn = list({job.fit.key: job for job in missing.values()}.values())
-            self._perform(turn[::-1], failures)
+            self._perform(turn[::-1], failures, standings)
             missing = {key: job for key, job in missing.items() if key not in self.kept}
         if failures:
             others = {job.fit.name for job in jobs if not job.fit.is_meta} - failures.keys()
@@ -105,7 +108,9 @@ class Work:
         if not job.fit.is_meta and (outcome.fitted or job.fit.key not in self.counts):
             self.counts[job.fit.key] = (job.fit.name, outcome.fitted)
 
-    def _perform(self, jobs: list[Job], failures: dict[str, tuple[Job, Failure]]) -> None:
+    def _perform(
+        self, jobs: list[Job], failures: dict[str, tuple[Job, Failure]], standings: Callable[[], Standings] | None
+    ) -> None:
         agenda = Agenda(jobs, self.cores)
         try:
             with closing(self._outcomes(agenda)) as outcomes:
@@ -113,8 +118,11 @@ class Work:
                     if ended is not None:
                         self._record(agenda, *ended, failures)
                     for watch in self.runtime.watchers:
-                        watch(agenda.progress())
-        except BaseException:
+                        watch(agenda.progress(standings))
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt):
+                kept = counted(self.last_run().fitted if self.store and not self.unstored else 0, "finished fit")
+                show_briefly(error, f"KeyboardInterrupt: stopped, with {kept} kept. Running this again resumes.")
             if self.store:
                 self.store.trim()  # a worker that was stopped may have left half a file
             raise

@@ -82,7 +82,7 @@ class NonNegativeGLM(Combiner):
 
     def _weigh(self, P: Array, y: Array, shares: Array, raw: Any) -> Array:
         self.scaler_ = None
-        if raw is None and all(np.array_equal(P[0], other) for other in P[1:]) and _has_signal(P[0], y, shares):
+        if raw is None and all(np.array_equal(P[0], other) for other in P[1:]) and has_signal(P[0], y, shares):
             # One learner is plain cross-validation: the stack predicts as it does.
             self.eps_, self.centre_, self.spread_, self.raw_coefficients_ = 1e-15, 0.0, 1.0, None
             self.intercept_ = np.zeros(self._target.width)
@@ -110,7 +110,7 @@ class NonNegativeGLM(Combiner):
         return np.asarray(special.expit(scores) if self.classes == 2 else special.softmax(scores, axis=1))
 
 
-def _has_signal(predictions: Array, y: Array, shares: Array) -> bool:
+def has_signal(predictions: Array, y: Array, shares: Array) -> bool:
     """Whether predictions go with the target by over three standard errors."""
     truth = y if predictions.ndim == 1 else np.eye(predictions.shape[1])[y]
     made, true = (((one - shares @ one).T * np.sqrt(shares)).ravel() for one in (predictions, truth))

@@ -12,6 +12,12 @@ from jupyter_stack.fitting.result import Result
 from jupyter_stack.fitting.scoring import holdout_scores
 
 
+def checked_folds(count: object) -> int:
+    if not isinstance(count, int) or count < 2:
+        raise StackError(f"the audit takes 2 or more folds, not {count!r}.")
+    return count
+
+
 def audit(result: Result, count: int, work: Work) -> Scores:
     declaration, data = result.declaration, result.problem.data
     if outside := [entry.name for entry in declaration.entries if entry.learner is None]:
@@ -36,8 +42,6 @@ def audit(result: Result, count: int, work: Work) -> Scores:
 
 def _outer_splits(result: Result, count: int) -> list[Split]:
     data, options, own = result.problem.data, result.declaration.options, result.problem.splits
-    if not isinstance(count, int) or count < 2:
-        raise StackError(f"the audit takes 2 or more folds, not {count!r}.")
     if len(own) == 1:
         # Base learners never saw the holdout, and a frozen one may have seen all the rest.
         inside = folds.folds_within(data, own[0].holdout, count, options.seed + 2)

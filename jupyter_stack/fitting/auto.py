@@ -8,8 +8,8 @@ from numbers import Real
 from time import monotonic
 
 from jupyter_stack.data.digest import digest
-from jupyter_stack.engine.agenda import Progress
 from jupyter_stack.engine.job import Job
+from jupyter_stack.engine.progress import Progress
 from jupyter_stack.engine.work import Work
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.errors import StackError
@@ -22,10 +22,6 @@ from jupyter_stack.learners.portfolio import Choice, Shape
 
 class _OutOfTime(Exception):
     pass
-
-
-def without_auto(declaration: Declaration) -> Declaration:
-    return replace(declaration, entries=tuple(entry for entry in declaration.entries if entry.code is None))
 
 
 def choose(declaration: Declaration, work: Work, time_limit: float | None) -> list[Entry]:

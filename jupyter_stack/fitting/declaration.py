@@ -1,23 +1,28 @@
 """Everything that decides a stack, as an immutable value: data, options and learners."""
 
+import uuid
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from jupyter_stack.data.dataset import Source
+from jupyter_stack.data.digest import digest
 from jupyter_stack.data.folds import frozen_scheme
 from jupyter_stack.data.target import looks_like_classes
 from jupyter_stack.data.text import Array
 from jupyter_stack.engine.cluster import checked_client
+from jupyter_stack.engine.fingerprint import fingerprint
 from jupyter_stack.engine.learner import Learner, declare
+from jupyter_stack.ensemble import scorers
 from jupyter_stack.ensemble.metalearners import METALEARNERS
-from jupyter_stack.ensemble.scorers import declare_metric
+from jupyter_stack.ensemble.metrics import Metric
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.errors import StackError, unknown
-from jupyter_stack.options import CELL_OPTIONS, Options
+from jupyter_stack.options import CELL_OPTIONS, OPTIONS, Options, checked_options
 
 MAX_LEARNERS = 1_000
 _MEANT_AS_META = ("blender", "meta_model", "metalearner", "final_estimator", "meta")
@@ -118,8 +123,30 @@ _SNAPSHOTS = {
     "folds": frozen_scheme,
     "cluster": checked_client,
     "meta": _declare_meta,
-    "metric": declare_metric,
+    "metric": scorers.declare_metric,
 }
+_CHANGE_NO_RESULT = ("jobs", "cluster")
+
+
+def copied_options(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Options as they are now, whatever the user does to their values later."""
+    copied = {
+        name: _SNAPSHOTS[name](value) if name in _SNAPSHOTS and value is not None else value
+        for name, value in changes.items()
+    }
+    return checked_options(copied)
+
+
+def identity(option: Any) -> str:
+    """Equal for values of an option that have the same effect."""
+    if option is None:
+        return ""
+    if isinstance(option, Source | Learner):
+        return option.digest
+    if isinstance(option, Metric):
+        return scorers.identity(option)
+    found = fingerprint(option)
+    return uuid.uuid4().hex if found.doubt else found.digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,12 +159,18 @@ class Declaration:
     def names(self) -> list[str]:
         return [entry.name for entry in self.entries]
 
+    @cached_property
+    def digest(self) -> str:
+        """Equal for declarations that give the same result."""
+        options = [identity(getattr(self.options, name)) for name in OPTIONS if name not in _CHANGE_NO_RESULT]
+        entries = [(one.name, identity(one.learner), one.level, one.use, digest(one.holdout)) for one in self.entries]
+        return digest(self.source.digest, options, entries)
+
     def with_options(self, changes: Mapping[str, Any]) -> "Declaration":
-        copied = {
-            name: _SNAPSHOTS[name](value) if name in _SNAPSHOTS and value is not None else value
-            for name, value in changes.items()
-        }
-        return replace(self, options=self.options.changed(copied))
+        return self.with_copied_options(copied_options(changes))
+
+    def with_copied_options(self, changes: Mapping[str, Any]) -> "Declaration":
+        return replace(self, options=self.options.changed(changes))
 
     def with_entries(self, entries: Iterable[Entry]) -> "Declaration":
         """A name that is declared again replaces that learner."""

@@ -1,8 +1,8 @@
 """Fitting a stack, a level at a time. The metalearner is the last level, and follows the same rule."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from jupyter_stack.data.folds import Split, can_learn, folds_within, held_out, r
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.text import Array
 from jupyter_stack.engine.job import REFIT, Facts, Fit, Job, Outcome
+from jupyter_stack.engine.progress import Standings
 from jupyter_stack.engine.work import Work
 from jupyter_stack.ensemble.metrics import Metric
 from jupyter_stack.ensemble.scores import ENSEMBLE
@@ -46,6 +47,18 @@ class Trained:
 
     def fold_fits(self) -> list[Fit]:
         return [self._fit(f"fold {fold}", split.train) for fold, split in self.splits.items()]
+
+    @cached_property
+    def fold_jobs(self) -> list[Job]:
+        """The jobs that give its holdout predictions; none if those were made elsewhere."""
+        fits = self.fold_fits() if self.entry.learner else []
+        return [Job(fit, split.holdout) for fit, split in zip(fits, self.splits.values(), strict=False)]
+
+    def finished_in(self, work: Work) -> "Trained | None":
+        """With its outcomes, if every fold has been fitted."""
+        if not all(job.key in work.kept for job in self.fold_jobs):
+            return None
+        return replace(self, outcomes=tuple(work.kept[job.key] for job in self.fold_jobs))
 
     @property
     def refit_waits(self) -> bool:
@@ -137,6 +150,7 @@ def climb(
     metric: Metric,
     work: Work,
     new_rows: Table | None = None,
+    scoreboard: Callable[[Iterable[Trained], Mapping[int, Split]], Standings] | None = None,
 ) -> Ladder:
     """Fit every level on splits of `rows`. The refits for `new_rows` share the first level's batch."""
     options, levels = declaration.options, declaration.levels()
@@ -149,32 +163,34 @@ def climb(
     meta = choose_meta(options, levels[-1], data, len(plans[-1][1]), metric)
     _rehearse(wiring, data)
     members: dict[str, Trained] = {}
+    started: list[Trained] = []
+    standings = partial(scoreboard, started, plans[-1][0] or plans[-2][0]) if scoreboard else None
     for level, entries in enumerate([*levels, [Entry(ENSEMBLE, meta.learner, len(levels) + 1)]]):
         below = {name: members[name].pooled for name in (names[level - 1] if level else ())}
         tables = wiring.inputs(level, data.features, below)
         datasets = {table: replace(data, features=table) for table in tables.values()}
         pending = [Trained(entry, datasets[tables[entry.name]], *plans[level], options.seed) for entry in entries]
         early = wiring.inputs(0, new_rows, {}) if new_rows and not level and predict_with == "refit" else {}
-        members |= _fit_level(pending, early, work)
+        started += [member for member in pending if member.entry.name != ENSEMBLE]
+        members |= _fit_level(pending, early, work, standings)
     final = members[ENSEMBLE]
     [outcome] = work.run([Job(final.refit(), final.rows[:1])])
     return Ladder(wiring, members, meta, outcome.facts, predict_with)
 
 
-def _fit_level(pending: list[Trained], new_rows: Mapping[str, Table], work: Work) -> dict[str, Trained]:
+def _fit_level(
+    pending: list[Trained], new_rows: Mapping[str, Table], work: Work, standings: Callable[[], Standings] | None
+) -> dict[str, Trained]:
     jobs, refits = [], []
     for member in (member for member in pending if member.entry.learner):
-        pairs = zip(member.fold_fits(), member.splits.values(), strict=True)
-        jobs += [Job(fit, split.holdout) for fit, split in pairs]
+        jobs += member.fold_jobs
         if member.entry.name == ENSEMBLE and not member.refit_waits:
             refits.append(Job(member.refit(), member.rows[:1]))
         elif member.entry.name in new_rows and not member.refit_waits:
             refits.append(Job(member.refit(), new_rows[member.entry.name]))
-    outcomes = iter(work.run(jobs + refits))
+    outcomes = iter(work.run(jobs + refits, standings))
     return {
-        member.entry.name: replace(
-            member, outcomes=tuple(next(outcomes) for _ in member.splits if member.entry.learner)
-        )
+        member.entry.name: replace(member, outcomes=tuple(next(outcomes) for _ in member.fold_jobs))
         for member in pending
     }
 

@@ -58,13 +58,3 @@ def notes_on(result: Result) -> list[str]:
             "learns from models that saw the scored fold. `%stack audit` checks it by nested cross-validation."
         )
     return notes
-
-
-def keep_best_line(result: Result) -> str | None:
-    """The line that leaves only the best learner, and what it is built on, if stacking hasn't paid."""
-    verdict = result.verdict
-    level = result.member(verdict.best).entry.level
-    others = [one.name for one in result.declaration.entries if one.level >= level and one.name != verdict.best]
-    if verdict.ensemble_wins or not others or not result.scores.has(ENSEMBLE):
-        return None
-    return "%stack drop " + " ".join(map(quoted, others))

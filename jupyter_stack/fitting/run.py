@@ -5,29 +5,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jupyter_stack.data.dataset import Source
 from jupyter_stack.data.digest import digest
 from jupyter_stack.data.problem import DECIDED_BY, Problem, resolve
-from jupyter_stack.engine.fingerprint import fingerprint
 from jupyter_stack.engine.runtime import Runtime
 from jupyter_stack.engine.work import Memory, Work
 from jupyter_stack.ensemble.scorers import choose_metric
 from jupyter_stack.ensemble.scores import ENSEMBLE, Scores
 from jupyter_stack.errors import StackError
-from jupyter_stack.fitting.declaration import Declaration
+from jupyter_stack.fitting.declaration import Declaration, identity
 from jupyter_stack.fitting.levels import climb
 from jupyter_stack.fitting.result import Result
 from jupyter_stack.fitting.scoring import holdout_scores
+from jupyter_stack.fitting.standings import Scoreboard
 
 
 def problem_of(declaration: Declaration, work: Work) -> Problem:
     options, task = declaration.options, declaration.task()
-
-    def identity(value: Any) -> object:
-        if isinstance(value, Source):
-            return value.digest
-        found = fingerprint(value)
-        return object() if found.doubt else found.digest
 
     key = (
         digest(declaration.source.digest, task),
@@ -52,7 +45,8 @@ def run(declaration: Declaration, runtime: Runtime, known: Memory | None = None,
     data, test = problem.data, problem.test
     metric = choose_metric(options.metric, data)
     new_rows = None if test is None else test.features
-    ladder = climb(declaration, data, problem.splits, np.arange(len(data)), metric, work, new_rows)
+    scoreboard = Scoreboard(data, metric, options.threshold, work)
+    ladder = climb(declaration, data, problem.splits, np.arange(len(data)), metric, work, new_rows, scoreboard)
     scored, scores, thresholds = holdout_scores(ladder, data, metric, options.threshold, work)
     test_scores = None
     if test is not None:

@@ -1,10 +1,12 @@
 """Which rows a stack is scored on, and at which thresholds."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.digest import digest
-from jupyter_stack.data.folds import held_out
+from jupyter_stack.data.folds import Split, held_out
 from jupyter_stack.data.text import Array
 from jupyter_stack.engine.job import Job
 from jupyter_stack.engine.work import Work
@@ -28,11 +30,11 @@ def holdout_scores(
     rows = np.flatnonzero(held_out(splits.values(), len(data)))
     everything = len(rows) == len(data)
     predictions = {name: one.pooled if everything else one.pooled[rows] for name, one in ladder.members.items()}
-    final = dict.fromkeys(predictions, 0.5 if threshold in (None, "best") else float(threshold or 0))
+    final = dict.fromkeys(predictions, fixed_threshold(threshold))
     thresholds: dict[str, Threshold] = dict(final)
     if threshold == "best":
-        for name in ladder.members:
-            by_row, final[name] = _tuned(ladder, name, data, metric, work)
+        for name, member in ladder.members.items():
+            by_row, final[name] = tuned_threshold(member, splits, data, metric, work)
             thresholds[name] = by_row[rows]
     return (
         rows,
@@ -41,11 +43,16 @@ def holdout_scores(
     )
 
 
-def _tuned(ladder: Ladder, name: str, data: Dataset, metric: Metric, work: Work) -> tuple[Array, float]:
+def fixed_threshold(option: float | str | None) -> float:
+    return 0.5 if option is None or option == "best" else float(option)
+
+
+def tuned_threshold(
+    member: Trained, scored_on: Mapping[int, Split], data: Dataset, metric: Metric, work: Work
+) -> tuple[Array, float]:
     """Each scored row's threshold, tuned on its fold's training rows; and the one tuned on all rows."""
-    member, top = ladder.members[name], scoring_member(ladder)
     covered = held_out(member.splits.values(), len(data))
-    if name == ENSEMBLE:
+    if member.entry.name == ENSEMBLE:
         # The metalearner's own predictions for its training rows: its holdout ones have seen the scored fold.
         fits = [*member.fold_fits(), member.refit()]
         outcomes = work.run([Job(fit, fit.rows) for fit in fits])
@@ -55,11 +62,11 @@ def _tuned(ladder: Ladder, name: str, data: Dataset, metric: Metric, work: Work)
         holdouts = [split.holdout for split in member.splits.values()]
     else:
         sides = [
-            *(split.train[covered[split.train]] for split in top.splits.values()),
+            *(split.train[covered[split.train]] for split in scored_on.values()),
             np.flatnonzero(covered),
         ]
         parts = [(side, member.pooled[side]) for side in sides]
-        holdouts = [split.holdout for split in top.splits.values()]
+        holdouts = [split.holdout for split in scored_on.values()]
 
     def cut(rows: Array, predictions: Array) -> float:
         key = ("threshold", digest(data.digest, data.target.positive, rows, predictions), identity(metric))

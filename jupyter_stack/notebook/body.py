@@ -4,13 +4,13 @@ import ast
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
-from jupyter_stack.errors import StackError
-from jupyter_stack.options import HABITS
+from jupyter_stack.errors import StackError, show_briefly
+from jupyter_stack.notebook import mistakes
+from jupyter_stack.notebook.statements import SETTINGS, assigned, bare_name, declares, read
+from jupyter_stack.notebook.tracebacks import explained, syntax_error
 
-SETTINGS = ("meta", "folds", "metric")
 _ABSENT = object()
 
 
@@ -19,111 +19,83 @@ class Body:
     learners: dict[str, Any]
     lines: dict[str, int]
     settings: dict[str, Any]
-    notes: list[str]  # on lines that look like declarations, and are none
+    notes: list[str]  # on lines that look like options, and are none
 
 
-def _is_estimator(value: Any) -> bool:
-    """Also those that are plainly meant as learners but can't be, so that they get an error."""
-    # scikit-learn's own stacks have no `predict` until they have a final estimator.
-    return hasattr(value, "fit") and any(hasattr(value, name) for name in ("predict", "fit_predict", "final_estimator"))
+class _Run:
+    def __init__(self, shell: Any, text: str, earlier: Collection[str]) -> None:
+        self.shell, self.namespace, self.earlier = shell, shell.user_ns, earlier
+        self.lines: dict[str, int] = {}  # of the names that may declare something
+        self.shadowed: dict[str, Any] = {}  # what the notebook has under the names that stay inside the cell
+        self.unread: dict[str, int] = {}  # the learners that no later line has used, with their lines
+        self.written = ["", *text.split("\n")]  # the header is line 1
+        # IPython drops blank lines at the top, and messages must still point right.
+        blank = text[: len(text) - len(text.lstrip())].count("\n")
+        source = "\n" * (1 + blank) + shell.transform_cell(text).lstrip("\n")
+        self.file = shell.compile.cache(source, shell.execution_count)
+        try:
+            self.statements = ast.parse(source, self.file).body
+        except SyntaxError as error:
+            raise StackError(syntax_error(error, self.written)) from None
 
+    def execute(self, statement: ast.stmt) -> None:
+        before = {name: self.namespace.get(name, _ABSENT) for name in assigned(statement)}
+        for name in read(statement):
+            self.unread.pop(name, None)
+        mistakes.check_not_replaced(statement, self.unread)
+        try:
+            value = self._value_of(statement)
+        except SyntaxError as error:
+            raise StackError(syntax_error(error, self.written)) from None
+        except Exception as error:
+            show_briefly(error, explained(error, statement, self.file, self.written, self.namespace, self.earlier))
+            raise
+        for name in (name for name in before if not name.startswith("_")):
+            self.lines[name] = statement.lineno
+            if name in SETTINGS:
+                self.shadowed.setdefault(name, before[name])
+            elif declares(self.namespace.get(name)):
+                self.shadowed.setdefault(name, before[name])
+                self.unread[name] = statement.lineno
+            else:
+                self.shadowed.pop(name, None)
+        if (name := bare_name(statement)) and not name.startswith("_"):
+            self.lines.setdefault(name, statement.lineno)
+        mistakes.check_statement(statement, value, self.namespace)
 
-def _holds_estimator(value: Any, depth: int = 2) -> bool:
-    if isinstance(value, dict | list | tuple):
-        items = islice(value.values() if isinstance(value, dict) else value, 100)
-        return depth > 0 and any(_holds_estimator(item, depth - 1) for item in items)
-    return _is_estimator(value)
+    def _value_of(self, statement: ast.stmt) -> Any:
+        if isinstance(statement, ast.Expr):
+            code = self.shell.compile(ast.Expression(statement.value), self.file, "eval")
+        else:
+            code = self.shell.compile(ast.Module([statement], []), self.file, "exec")
+        return eval(code, self.shell.user_global_ns, self.namespace)
 
-
-def _idle_lines(statements: list[ast.stmt], namespace: Mapping[str, Any], declared: Collection[str]) -> Iterator[str]:
-    """Notes on variables that nothing in the cell reads, if they seem meant for the stack."""
-    nodes = [node for statement in statements for node in ast.walk(statement)]
-    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-    inner = [
-        node for one in statements if not isinstance(one, ast.FunctionDef | ast.ClassDef) for node in ast.walk(one)
-    ]
-    for name in dict.fromkeys(name for node in inner if isinstance(node, ast.stmt) for name in _assigned(node)):
-        if name in read or name in declared or name.startswith("_"):
-            continue
-        if HABITS.get(name) in ("folds", "metric"):
-            yield f"`{name}` is an ordinary variable here. To set the stack's, write `{HABITS[name]} = ...`."
-        elif _holds_estimator(namespace.get(name)):
-            yield (
-                f"`{name}` declares no learner. A learner is a top-level `name = estimator`, and a family is a dict "
-                "or list of nothing but estimators, such as `{depth: Tree(max_depth=depth) for depth in (2, 3)}`."
-            )
-
-
-def _declares(value: Any) -> bool:
-    members = list(value.values()) if isinstance(value, dict) else value
-    if isinstance(members, list | tuple):
-        return bool(members) and all(map(_is_estimator, members))
-    return _is_estimator(value)
-
-
-def _assigned(statement: ast.stmt) -> Iterator[str]:
-    if isinstance(statement, ast.Assign | ast.AnnAssign):
-        for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
-            names = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
-            yield from (name.id for name in names if isinstance(name, ast.Name))
+    def restore(self, names: Mapping[str, Any]) -> None:
+        for name, value in names.items():
+            if value is _ABSENT:
+                self.namespace.pop(name, None)
+            else:
+                self.namespace[name] = value
 
 
 @contextmanager
-def running(shell: Any, text: str) -> Iterator[Body]:
-    """Run the body in the notebook's namespace. Learners' and settings' names leave it with the context."""
-    namespace = shell.user_ns
-    source = shell.transform_cell(text)
-    # The header is line 1, and IPython drops blank lines at the top: tracebacks must still point right.
-    source = "\n" * (1 + text[: len(text) - len(text.lstrip())].count("\n")) + source.lstrip("\n")
-    file = shell.compile.cache(source, shell.execution_count)
-    statements = ast.parse(source, file).body
-    before = {name: namespace.get(name, _ABSENT) for statement in statements for name in _assigned(statement)}
-    lines: dict[str, int] = {}
+def running(shell: Any, text: str, earlier: Collection[str]) -> Iterator[Body]:
+    """Run the body in the notebook's namespace. Learners' and settings' names leave it with the context.
 
-    def restore(names: Mapping[str, Any]) -> None:
-        for name, value in names.items():
-            if value is _ABSENT:
-                namespace.pop(name, None)
-            else:
-                namespace[name] = value
-
-    def local() -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in before.items()
-            if name in lines and (name in SETTINGS or _declares(namespace.get(name)))
-        }
-
+    `earlier` are the names of the learners that the stack already has.
+    """
+    run = _Run(shell, text, earlier)
+    namespace, outside = run.namespace, dict(run.namespace)
     try:
-        for statement in statements:
-            if not isinstance(statement, ast.Expr):
-                exec(shell.compile(ast.Module([statement], []), file, "exec"), shell.user_global_ns, namespace)
-                lines |= {name: statement.lineno for name in _assigned(statement) if not name.startswith("_")}
-                continue
-            value = eval(shell.compile(ast.Expression(statement.value), file, "eval"), shell.user_global_ns, namespace)
-            if isinstance(statement.value, ast.Name):
-                if not statement.value.id.startswith("_"):
-                    lines.setdefault(statement.value.id, statement.lineno)
-            elif _is_estimator(value) and not any(value is known for known in namespace.values()):
-                _refuse_unnamed(statement, value)
-        values = {name: namespace[name] for name in lines if name in namespace}
-        learners = {name: value for name, value in values.items() if name not in SETTINGS and _declares(value)}
-        notes = list(_idle_lines(statements, namespace, [*learners, *SETTINGS]))
+        for statement in run.statements:
+            run.execute(statement)
+        values = {name: namespace[name] for name in run.lines if name in namespace}
+        learners = {name: value for name, value in values.items() if name not in SETTINGS and declares(value)}
+        for name in learners:  # a family that was filled after its line
+            run.shadowed.setdefault(name, outside.get(name, _ABSENT))
+        notes = mistakes.check_idle_names(run.statements, namespace, [*learners, *SETTINGS])
         # A class that uses the module `xgb` must not find the learner `xgb` among its globals.
-        shadowed = {name: value for name, value in local().items() if value is not _ABSENT and not _declares(value)}
-        hidden = {name: value for name, value in local().items() if name not in shadowed}
-        restore(shadowed)
-        before = hidden
-        yield Body(learners, lines, {name: values[name] for name in SETTINGS if name in values}, notes)
+        run.restore({name: old for name, old in run.shadowed.items() if old is not _ABSENT and not declares(old)})
+        yield Body(learners, run.lines, {name: values[name] for name in SETTINGS if name in values}, notes)
     finally:
-        restore(local())
-
-
-def _refuse_unnamed(statement: ast.Expr, value: Any) -> None:
-    call = statement.value
-    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr.startswith("set_"):
-        return  # it changed a member of a family, or a step of a Pipeline
-    raise StackError(
-        f"the {type(value).__name__} on line {statement.lineno} has no name, so it would be ignored. "
-        f"Write `name = {ast.unparse(call):.60}`."
-    )
+        run.restore(run.shadowed)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from IPython.core import completer
 
-from jupyter_stack.errors import StackError
+from jupyter_stack.errors import NeedsFits, StackError
 from jupyter_stack.notebook.header import COMMANDS, Word, split
 from jupyter_stack.options import CELL_OPTIONS, OPTIONS, Option, flag, quoted
 from jupyter_stack.views.help import NAMED_VALUES
@@ -56,20 +57,32 @@ class _Line:
         return self.namespace[name] if name in self.variables("Stack") else None
 
     @property
+    def declaration(self) -> Any:
+        """Without fitting anything."""
+        if self.stack is None:
+            return None
+        from jupyter_stack.fitting.changes import declaration_of
+
+        with suppress(StackError, NeedsFits):
+            return declaration_of(self.stack._state.changes)
+        return None
+
+    @property
     def learners(self) -> list[str]:
-        return list(self.stack._declaration.names) if self.stack else []
+        return list(self.declaration.names) if self.declaration else []
 
     @property
     def columns(self) -> list[Any]:
         if self.arguments:
             frame = self.arguments[0]
             return list(self.namespace[frame].columns) if frame in self.variables("DataFrame") else []
-        return list(self.stack._declaration.source.table.names) if self.stack else []
+        return list(self.declaration.source.table.names) if self.declaration else []
 
     @property
     def labels(self) -> list[Any]:
         if not self.arguments:
-            return list(getattr(self.stack, "classes_", ()))
+            built = self.stack and self.stack._state.built
+            return list(built.result.problem.data.target.labels) if built and built.result else []
         if (target := self.value("target")) in self.columns:
             values = self.namespace[self.arguments[0]][target]
         elif self.arguments[1:] and self.arguments[1] in self.variables("Series"):

@@ -1,55 +1,88 @@
-"""A magic's one output: progress while it runs, which the result then replaces."""
+"""An output that shows progress while fits run, and then the result. `%load_ext` imports this."""
 
 import sys
 import time
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from IPython.display import DisplayHandle, display
+from IPython.display import DisplayHandle, display, publish_display_data
 
-from jupyter_stack.engine.agenda import Progress
-from jupyter_stack.engine.runtime import Runtime
-from jupyter_stack.views.output import warm_up
-from jupyter_stack.views.progress import progress_html, progress_text
+from jupyter_stack.engine.progress import Progress, Standings
+from jupyter_stack.notebook.request import Request
 
 _EVERY = 0.25
 
 
 class Output:
-    def __init__(self, runtime: Runtime, rich: bool) -> None:
-        self._runtime, self._rich = runtime, rich
+    """A magic has one. So has each cell, for the fits that its Python calls start, which leaves nothing to see."""
+
+    _open: ClassVar[list["Output"]] = []
+
+    def __init__(self, request: Request, has_result: bool) -> None:
+        self._request, self._has_result = request, has_result
         self._handle: DisplayHandle | None = None
-        self._drawn = time.monotonic()
-        self._in_progress = False
+        self._drawn: float | None = None  # or when fitting began
+        self._standings: Standings | None = None  # while progress is on show
+
+    @classmethod
+    def watch(cls, progress: Progress) -> None:
+        if cls._open:
+            cls._open[-1]._progress(progress)
 
     def __enter__(self) -> Self:
-        self._runtime.watchers.append(self._progress)
+        self._open.append(self)
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        self._runtime.watchers.remove(self._progress)
-        if self._in_progress:
-            self.show({"text/plain": ""})
+        self._open.remove(self)
+        self._end_progress(keep_standings=isinstance(error, KeyboardInterrupt))
 
     def _progress(self, progress: Progress) -> None:
-        if self._rich:
-            warm_up()  # new fits mean new pictures
-        if time.monotonic() - self._drawn < _EVERY:
-            return
-        if self._rich:
-            self.show({"text/html": progress_html(progress), "text/plain": progress_text(progress)})
-        elif sys.stderr.isatty():
-            print(f"\r{progress_text(progress):.78}\x1b[K", end="", file=sys.stderr, flush=True)
-        self._drawn, self._in_progress = time.monotonic(), True
+        from jupyter_stack.views.output import warm_up
+        from jupyter_stack.views.progress import progress_html, progress_text
 
-    def show(self, bundle: dict[str, Any]) -> None:
-        if not self._rich:
-            if self._in_progress and sys.stderr.isatty():
-                print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-            if bundle["text/plain"]:
-                display(bundle, raw=True)
-        elif self._handle is None:
+        if self._request.is_rich and self._has_result:
+            warm_up()  # new fits mean new pictures
+        if progress.is_finished and not self._has_result:  # the cell may go on for long with other things
+            self._end_progress()
+            return
+        self._drawn = self._drawn or time.monotonic()
+        if time.monotonic() - self._drawn < _EVERY or not self._request.is_watched:
+            return
+        self._standings = standings = progress.standings() if progress.standings else Standings("", {})
+        if self._request.is_rich:
+            self._put(
+                {"text/html": progress_html(progress, standings), "text/plain": progress_text(progress, standings)}
+            )
+        else:
+            print(f"\r{progress_text(progress, standings):.78}\x1b[K", end="", file=sys.stderr, flush=True)
+        self._drawn = time.monotonic()
+
+    def _end_progress(self, keep_standings: bool = False) -> None:
+        standings, self._standings, self._drawn = self._standings, None, None
+        if standings is None:
+            return
+        from jupyter_stack.views.progress import standings_html, standings_text
+
+        if not self._request.is_rich:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        elif keep_standings and standings.scores:
+            self._put({"text/html": standings_html(standings), "text/plain": standings_text(standings)})
+        else:
+            self._put({})
+
+    def _put(self, bundle: dict[str, Any]) -> None:
+        if self._handle is None:
             self._handle = display(bundle, raw=True, display_id=True)
         else:
-            self._handle.update(bundle, raw=True)
-        self._in_progress = False
+            # `display` sends nothing for an empty bundle.
+            transient = {"display_id": self._handle.display_id}
+            publish_display_data(bundle, transient=transient, update=True)
+
+    def show(self, bundle: dict[str, Any]) -> None:
+        if self._standings is not None and self._request.cell is not None:
+            self._standings = None
+            self._put(bundle)
+        else:  # consoles send no cell id, and ignore updates of an output
+            self._end_progress()
+            display(bundle, raw=True)

@@ -1,17 +1,19 @@
 """Reading the line after `%%stack` or `%stack`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import combinations
 from typing import Any
 
 from jupyter_stack.errors import StackError, listing, unknown
-from jupyter_stack.options import HABITS, OPTIONS, Option, flag, quoted, unknown_option
+from jupyter_stack.options import CELL_OPTIONS, HABITS, OPTIONS, Option, flag, quoted, unknown_option
 
 # A quote inside a quoted word is doubled. Backslashes are plain, for the sake of Windows paths.
 _WORD = re.compile(r"""\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|(#.*)|(--[\w-]+)=|([^\s"']\S*))""", re.DOTALL)
+_MOST_WORDS = 200
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ COMMANDS = {
         OPTIONS | {"time_limit": Option("SECONDS", "value", "Go down a longer list of learners for this long.")},
     ),
     "set": Command("OPTIONS", "Change options, as on a %%stack line.", OPTIONS),
-    "drop": Command("NAME...", "Remove learners."),
+    "drop": Command("NAME... [OPTIONS]", "Remove learners, and change any options in the same step.", OPTIONS),
     "audit": Command("[--folds K]", "Score the whole stack by nested cross-validation.", {"folds": OPTIONS["folds"]}),
     "report": Command("FILE", "Write a self-contained HTML report."),
     "save": Command("FILE", "Write the stack to a .stack or .onnx file."),
@@ -75,7 +77,9 @@ def parse(line: str, known: Mapping[str, Option], namespace: Mapping[str, Any]) 
     arguments: list[Word] = []
     given: dict[str, list[Word]] = {}
     current = arguments
-    for word in split(line):
+    words = split(line)
+    _check_spelling(words, known)
+    for word in words:
         if not word.is_flag:
             current.append(word)
             continue
@@ -96,6 +100,43 @@ def parse(line: str, known: Mapping[str, Option], namespace: Mapping[str, Any]) 
     return Header(arguments, options, variables)
 
 
+def _check_spelling(words: list[Word], known: Mapping[str, Option]) -> None:
+    """Refuse options that are written as in Python, as a word processor changes them, or over several lines."""
+    plain = ["" if word.quoted else word.text for word in words]
+    if plain and plain[-1].endswith("\\"):
+        raise StackError("the options must all be on one line, which a backslash doesn't continue. Join the lines.")
+    for before, text, after in zip(["", *plain], plain, [*plain[1:], ""], strict=False):
+        if before.startswith("--") and text.startswith("="):
+            raise StackError(f"an option takes no spaces around `=`. Write {before} {text[1:] or after}.")
+        if dashed := re.fullmatch(r"-?[\u2010-\u2015\u2212]+-?([\w-]+)(=.*)?", text):
+            raise StackError(f"{text!r} starts with a dash, where an option has two hyphens. Write --{dashed[1]}.")
+        key, equals, value = (text + after if after.startswith("=") else text).partition("=")
+        name = HABITS.get(key, key.replace("-", "_"))
+        if equals and name in known and not before.startswith("--"):
+            raise StackError(f"options are written as {flag(name)} {value or known[name].metavar}.")
+
+
+def check_quotes(header: Header, columns: Collection[Hashable]) -> None:
+    """Refuse a column's name that has spaces and no quotes, which has been read as several names."""
+    known = {" ".join(str(column).split()) for column in columns}
+    for name, option in (OPTIONS | CELL_OPTIONS).items():
+        given = header.options.get(name)
+        words = list(map(str, given)) if option.reads == "columns" and isinstance(given, list) else []
+        if known.issuperset(words):
+            continue
+        for first, last in combinations(range(min(len(words), _MOST_WORDS)), 2):
+            column = " ".join(words[first : last + 1])
+            if column in known and not known.issuperset(words[first : last + 1]):
+                raise StackError(f"{column!r} is one column, so it needs quotes: {flag(name)} {quoted(column)}.")
+
+
+def refuse_bare_options(words: Sequence[str], known: Mapping[str, Option]) -> None:
+    """For words that are in the place of something else, and can't be that."""
+    for word, after in zip(words, [*words[1:], ""], strict=False):
+        if (name := HABITS.get(word, word.replace("-", "_"))) in known and (after or word not in HABITS):
+            raise StackError(f"an option starts with two hyphens: {flag(name)} {after or known[name].metavar}.")
+
+
 def variable(name: str, namespace: Mapping[str, Any]) -> Any:
     name = name.removeprefix("@")
     if name in namespace:
@@ -114,6 +155,8 @@ def variable(name: str, namespace: Mapping[str, Any]) -> Any:
 
 def read_data(names: tuple[str, ...], namespace: Mapping[str, Any]) -> tuple[Any, Any]:
     """A frame and None, or features and labels."""
+    if unknown_names := [name for name in names if name not in namespace and len(names) > 2]:
+        refuse_bare_options(names[names.index(unknown_names[0]) :], OPTIONS | CELL_OPTIONS)
     if len(names) > 2:
         raise StackError(f"data is a frame, or features and labels, but there are {listing(names)}.")
     if names[0] in COMMANDS and names[0] not in namespace:
@@ -138,9 +181,9 @@ def _value(name: str, option: Option, words: list[Word], namespace: Mapping[str,
         if isinstance(share := variable(text, namespace), float):
             return share
         return read_data(tuple(word.text for word in words), namespace)
-    if len(words) > 1 and (keyword := re.fullmatch(r"(\w+)=(.*)", words[1].text)):
-        raise StackError(f"options are written as {flag(HABITS.get(keyword[1], keyword[1]))} {keyword[2]}.")
     if len(words) > 1:
+        if len(words) > 2:
+            refuse_bare_options([word.text for word in words[1:]], OPTIONS)
         raise StackError(
             f"{flag(name)} takes one value, but has {listing(word.text for word in words)}. "
             "Quote a name that has spaces, and put the data before the options."

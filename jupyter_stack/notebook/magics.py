@@ -8,7 +8,7 @@ from traitlets import Integer, Unicode, Union
 from traitlets.config import Configurable
 
 from jupyter_stack.engine.standby import shared_standby
-from jupyter_stack.notebook import comm, completion
+from jupyter_stack.notebook import comm, completion, hooks
 from jupyter_stack.notebook.header import COMMANDS
 from jupyter_stack.views.help import header_help
 
@@ -32,7 +32,7 @@ Quote names that have spaces. @name is a variable's value, and `none` unsets an 
 {header_help()}
 """
 _LINE_HELP = "Work with a stack: %stack COMMAND [--name NAME]\n\n" + "\n".join(
-    f"{f'{name} {command.usage}':<20} {command.about}" for name, command in COMMANDS.items()
+    f"{f'{name} {command.usage}':<23} {command.about}" for name, command in COMMANDS.items()
 )
 
 
@@ -84,6 +84,7 @@ def load_ipython_extension(shell: Any) -> None:
     shell.register_magic_function(magics.stack_cell, "cell", "stack")
     shell.register_magic_function(magics.stack_line, "line", "stack")
     completion.register(shell)
+    hooks.register(shell)
     comm.register(shell)
     if hasattr(shell, "kernel") and magics.jobs != 1:
         # Workers take seconds to import what they need. They do it while the user's own imports and data load.

@@ -1,80 +1,107 @@
-"""What the lab extension's panel and commands show, as plain data."""
+"""What the lab extension's panel shows, as plain data. This runs after every cell, so it is quick and fits nothing."""
 
 import math
-import sys
-from collections.abc import Mapping
 from functools import lru_cache
-from itertools import chain, count
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from jupyter_stack.data.columns import read_column
-from jupyter_stack.data.table import container
-from jupyter_stack.data.target import looks_like_classes
-from jupyter_stack.engine.runtime import size_in_words
+from jupyter_stack.engine.runtime import shared_runtime, size_in_words
 from jupyter_stack.engine.store import Store
 from jupyter_stack.ensemble.scores import ENSEMBLE
-from jupyter_stack.errors import StackError, counted, unknown
+from jupyter_stack.errors import NeedsFits, StackError, counted
+from jupyter_stack.fitting.changes import Changes, declaration_of
 from jupyter_stack.fitting.result import Result
-from jupyter_stack.notebook.header import variable
-from jupyter_stack.options import quoted
 from jupyter_stack.sessions import session
-from jupyter_stack.views import report
+from jupyter_stack.stack import Stack
 
-_STARTER = """\
-%%stack {header}
-from sklearn.ensemble import RandomForest{kind}
-from sklearn.linear_model import {linear}
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from xgboost import XGB{kind}
+_NEEDS_FITS = "Some learners have not been fitted since a cell above them changed. Run their cells, or use the stack."
 
-linear = make_pipeline(StandardScaler(), {linear}())
-forest = RandomForest{kind}(200, min_samples_leaf=3)
-xgb = XGB{kind}(max_depth=4, learning_rate=0.1)"""
+_summaries: WeakKeyDictionary[Result, dict[str, Any]] = WeakKeyDictionary()
+_obstacles: WeakKeyDictionary[Stack, tuple[Changes, str]] = WeakKeyDictionary()  # what `catch_up` ran into
 
 
 def snapshot() -> dict[str, Any]:
-    """The session's stacks and its cache."""
-    return {"stacks": [_stack(name, stack._latest) for name, stack in session().items()], "cache": _cache()}
+    """The stacks as the end of the notebook has them, the cells that declare them, and the cache."""
+    cells = [
+        {"id": key, "source": cell.source, "stacks": sorted(cell.names)}
+        for key, cell in session().cells().items()
+        if isinstance(key, str) and cell.names
+    ]
+    stacks = [_stack(name, stack) for name, stack in session().listed().items()]
+    return {"stacks": stacks, "cells": cells, "cache": _cache()}
 
 
-def _stack(name: str, result: Result | None) -> dict[str, Any]:
-    if result is None:
-        return {"name": name, "summary": None}
-    data = result.problem.data
+def catch_up() -> None:
+    """Work out the stacks that edits of the notebook have changed, where the cache has all their fits."""
+    _usage.cache_clear()
+    for stack in session().values():
+        try:
+            stack._state.current(may_fit=False)
+        except (NeedsFits, StackError) as error:
+            _obstacles[stack] = stack._state.changes, str(error) or _NEEDS_FITS
+
+
+def _is_behind(stack: Stack) -> bool:
+    built = stack._state.built
     try:
-        verdict = str(result.verdict)
-    except StackError as error:  # this runs after every cell, and must not fail any
-        return {"name": name, "summary": None, "error": str(error)}
-    weights = result.weights()
-    summary = {
+        return built is None or declaration_of(stack._state.changes).digest != built.declaration.digest
+    except (NeedsFits, StackError):
+        return True
+
+
+def _stack(name: str, stack: Stack) -> dict[str, Any]:
+    view = {"name": name, "summary": None, "isBehind": _is_behind(stack)}
+    if view["isBehind"] and stack in _obstacles and _obstacles[stack][0] == stack._state.changes:
+        return view | {"isBehind": False, "error": _obstacles[stack][1]}
+    result = stack._state.built and stack._state.built.result
+    if not result:
+        return view
+    try:
+        if result not in _summaries:
+            _summaries[result] = _summary(result)
+    except StackError as error:
+        return view | {"error": str(error)}
+    places = _places(name)
+    learners = [one | places.get(one["name"], {"cell": None, "line": None}) for one in _summaries[result]["learners"]]
+    return view | {"summary": _summaries[result] | {"learners": learners}}
+
+
+def _places(name: str) -> dict[str, dict[str, Any]]:
+    """The cell and the line that declare each learner."""
+    return {
+        entry.name: {"cell": key if isinstance(key, str) else None, "line": entry.line}
+        for key, cell in session().cells().items()
+        for change in cell.declared_for(name)
+        for entry in change.learners
+    }
+
+
+def _summary(result: Result) -> dict[str, Any]:
+    data, weights = result.problem.data, result.weights()
+    return {
         "data": f"{counted(len(data), 'row')}, {counted(data.features.width, 'feature')}",
         "target": str(data.target.name),
         "folds": result.problem.validation,
-        "verdict": verdict,
+        "verdict": str(result.verdict),
         "metric": result.metric.name,
-        "learners": [_learner(name, result, learner, weights.get(learner, math.nan)) for learner in result.ranking],
+        "learners": [_learner(result, learner, weights.get(learner, math.nan)) for learner in result.ranking],
     }
-    return {"name": name, "summary": summary}
 
 
-def _learner(stack: str, result: Result, name: str, weight: float) -> dict[str, Any]:
-    entry, ran = result.member(name).entry, result.work.last_run(name)
-    score = result.scores.score(name, result.metric)
+def _learner(result: Result, name: str, weight: float) -> dict[str, Any]:
+    ran, score = result.work.last_run(name), result.scores.score(name, result.metric)
     return {
         "name": name,
         "isEnsemble": name == ENSEMBLE,
         "score": "" if math.isnan(score) else f"{score:,.{result.verdict.decimals}f}",
         "weight": "" if math.isnan(weight) else f"{weight:.2f}",
         "origin": "fitted" if ran.fitted else "cached" if ran.cached else "",
-        "cell": session().cell_of(stack, entry),
-        "line": entry.line,
     }
 
 
 def _cache() -> dict[str, Any] | None:
     try:
-        store = session().runtime.store
+        store = shared_runtime().store
     except StackError:  # a bad setting, which the next fit reports
         return None
     try:
@@ -89,36 +116,3 @@ def _cache() -> dict[str, Any] | None:
 def _usage(store: Store, modified: int) -> tuple[int, int]:
     """Listing a large cache after every cell would slow the notebook down."""
     return store.usage()
-
-
-def frames(namespace: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """The pandas and Polars frames that a header can name."""
-    kinds = tuple(sys.modules[library].DataFrame for library in ("pandas", "polars") if library in sys.modules)
-    return [
-        {"name": name, "rows": len(value), "columns": [str(column) for column in value.columns]}
-        for name, value in namespace.items()
-        if issubclass(type(value), kinds) and name.isidentifier() and name[0] != "_" and len(value.columns) > 1
-    ]
-
-
-def starter_cell(namespace: Mapping[str, Any], frame: str, target: str) -> str:
-    """A cell that runs as it is, and replaces no stack or variable."""
-    data = variable(frame, namespace)
-    columns = {str(column): column for column in data.columns}
-    if target not in columns:
-        raise unknown("column", target, columns)
-    labels = container(data[columns[target]], "the target")
-    if labels.ndim > 1:
-        raise StackError(f"{frame} has several columns named {target!r}. Rename them.")
-    names = chain(["stack", f"{frame}_stack"], (f"{frame}_stack_{number}" for number in count(2)))
-    name = next(one for one in names if one not in namespace and one not in session())
-    # A header is one line, and finds a column whatever its spacing.
-    header = f"{frame} --target {quoted(' '.join(target.splitlines()))}" + (f" --name {name}" * (name != "stack"))
-    if looks_like_classes(read_column(target, labels)):
-        return _STARTER.format(header=header, kind="Classifier", linear="LogisticRegression")
-    return _STARTER.format(header=header, kind="Regressor", linear="RidgeCV")
-
-
-def report_html(name: str) -> str:
-    """The report's text. The browser saves it, since the kernel may not be where the notebook is."""
-    return report.report_html(session().named(name)._result, name)

@@ -23,6 +23,7 @@ from jupyter_stack.views.text import text_of
 from jupyter_stack.views.theme import Chart, layer, quantity, records
 
 MOST_LEARNERS = 10
+NO_LEARNERS = "A stack with no learners yet."
 
 
 def bundle(result: Result, name: str, notes: Sequence[str], rich: bool) -> dict[str, Any]:

@@ -15,8 +15,9 @@ from jupyter_stack.ensemble.scores import ENSEMBLE, Scores, leaderboard_metrics
 from jupyter_stack.ensemble.verdict import Verdict
 from jupyter_stack.errors import counted
 from jupyter_stack.fitting.auto import cell_for
-from jupyter_stack.fitting.notes import keep_best_line, notes_on
+from jupyter_stack.fitting.notes import notes_on
 from jupyter_stack.fitting.result import Result
+from jupyter_stack.views.whatif import WhatIf, addressed, calibration_lost, only_the_best
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ class Correlations:
 @dataclass(frozen=True)
 class Summary:
     verdict: Verdict
-    keep_best: str | None  # the line that leaves only the best learner, if stacking hasn't paid
+    only_best: WhatIf | None  # the change that leaves only the best learner, if the ensemble doesn't lead
+    keep_best: str  # its line
+    calibration_lost: str  # what it would cost
     offered: str | None  # the cell that declares the learners that `auto` chose
     goal: str  # what is predicted
     training_rows: int
@@ -124,19 +127,14 @@ _summaries: WeakKeyDictionary[Result, Summary] = WeakKeyDictionary()
 
 
 def summarize(result: Result, name: str = "stack", notes: Sequence[str] = ()) -> Summary:
-    """`name` is the stack's, for the lines that a view suggests; `notes` go before the result's own."""
+    """`notes` go before the result's own. `name` is the stack's, for the lines that a view offers: none without one."""
     if result not in _summaries:
         _summaries[result] = _summary(result)
     summary = _summaries[result]
-    keep_best = summary.keep_best and addressed(summary.keep_best, name)
-    offered = summary.offered and f"{addressed('%%stack', name)}\n{summary.offered}"
+    keep_best = summary.only_best.line(name) if summary.only_best else ""
+    offered = f"{addressed('%%stack', name)}\n{summary.offered}" if summary.offered and name else None
     own = (note.replace("`%stack audit`", f"`{addressed('%stack audit', name)}`") for note in summary.notes)
     return replace(summary, keep_best=keep_best, offered=offered, notes=(*notes, *own))
-
-
-def addressed(line: str, name: str) -> str:
-    """A magic's line, for the stack of that name."""
-    return line if name == "stack" else f"{line} --name {name}"
 
 
 def _summary(result: Result) -> Summary:
@@ -145,7 +143,9 @@ def _summary(result: Result) -> Summary:
     weights, threshold = result.weights(), result.declaration.options.threshold
     return Summary(
         verdict=result.verdict,
-        keep_best=keep_best_line(result),
+        only_best=only_the_best(result),
+        keep_best="",
+        calibration_lost=calibration_lost(result),
         offered=cell_for(result.declaration),
         goal=_goal(result),
         training_rows=len(problem.data),

@@ -15,6 +15,8 @@ def text_of(summary: Summary) -> str:
     verdict = _wrapped(str(summary.verdict))
     if summary.keep_best:
         verdict += f"\nTo keep only the best learner:\n  {visible(summary.keep_best)}"
+        if summary.calibration_lost:
+            verdict += f"\n{_wrapped(summary.calibration_lost)}"
     blocks = [
         verdict,
         _table(leading_table(summary, _MOST_ROWS)),

@@ -1,17 +1,55 @@
 /** Finding and adding a notebook's cells. */
 
-import { Cell, isCodeCellModel } from '@jupyterlab/cells';
 import { NotebookPanel } from '@jupyterlab/notebook';
 
-import { tagOf } from './protocol';
+import { RanCell } from './protocol';
 
-/** The results that a cell's outputs show. */
-export function resultsOf(cell: Cell | null): string[] {
-  if (!cell || !isCodeCellModel(cell.model)) {
-    return [];
+const DECLARES = /^\s*%%stack(\s|$)|^\s*%stack[ \t]+(set|drop|auto)\b/m;
+
+export interface Written {
+  id: string;
+  index: number;
+  source: string;
+}
+
+/** The cells that hold code. Lab doesn't run a blank one, so to the kernel that is as good as deleted. */
+export function codeCells(panel: NotebookPanel): Written[] {
+  return Array.from(panel.content.model?.cells ?? []).flatMap(({ id, type, sharedModel }, index) => {
+    const source = type === 'code' ? sharedModel.getSource() : '';
+    return source.trim() ? [{ id, index, source }] : [];
+  });
+}
+
+export type Difference = Written & { how: 'edited' | 'not run' };
+
+/** The cells that say something other than what the kernel has from them. */
+export function differences(panel: NotebookPanel, ran: RanCell[]): Difference[] {
+  const sources = new Map(ran.map(({ id, source }) => [id, source.trim()]));
+  return codeCells(panel).flatMap((cell): Difference[] => {
+    if (sources.has(cell.id)) {
+      return sources.get(cell.id) === cell.source.trim() ? [] : [{ ...cell, how: 'edited' }];
+    }
+    return DECLARES.test(cell.source) ? [{ ...cell, how: 'not run' }] : [];
+  });
+}
+
+/** Where a line is, now that its cell may have been edited: the same text, or else the same first word. */
+export function lineNow(before: string, line: number, now: string): number {
+  const text = before.split('\n')[line - 1] ?? '';
+  const firstWord = (one: string) => /^[\p{L}\p{N}_]+/u.exec(one)?.[0];
+  const lines = now.split('\n');
+  const tests = [
+    (one: string) => one === text,
+    (one: string) => !!firstWord(one) && firstWord(one) === firstWord(text),
+  ];
+  for (const test of tests) {
+    const places = lines.flatMap((one, index) => (test(one) ? [index + 1] : []));
+    const [nearest] = places.sort((a, b) => Math.abs(a - line) - Math.abs(b - line));
+    if (nearest) {
+      return nearest;
+    }
   }
-  const { outputs } = cell.model;
-  return Array.from({ length: outputs.length }, (_, index) => tagOf(outputs.get(index).data)?.result ?? []).flat();
+  return line;
 }
 
 /** Put the cursor on a line of a cell, counted from 1. */

@@ -5,7 +5,7 @@ import { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
 import { Contents, ServerConnection } from '@jupyterlab/services';
 import { addIcon, clearIcon, codeIcon, LabIcon, runIcon, saveIcon } from '@jupyterlab/ui-components';
 
-import { insertCell, resultsOf } from './cells';
+import { codeCells, insertCell } from './cells';
 import { chooseReport, chooseTarget, confirm } from './dialogs';
 import { Link } from './link';
 
@@ -18,7 +18,8 @@ interface Command {
   run: (panel: NotebookPanel, link: Link, contents: Contents.IManager) => Promise<void>;
 }
 
-const reportable = (link: Link) => link.session?.stacks.filter((one) => one.summary).map((one) => one.name) ?? [];
+const reportable = (link: Link) =>
+  link.session?.stacks.filter((one) => one.summary ?? one.error ?? one.isBehind).map((one) => one.name) ?? [];
 const tell = (message: string) => Notification.info(message, { autoClose: 6000 });
 
 export const COMMANDS = {
@@ -37,7 +38,7 @@ export const COMMANDS = {
   'jupyter-stack:insert-what-if': {
     label: 'Insert the What-If as a Cell',
     icon: codeIcon,
-    isEnabled: (link) => Object.keys(link.session?.dashboards ?? {}).length > 0,
+    isEnabled: (link) => reportable(link).length > 0,
     run: insertWhatIf,
   },
   'jupyter-stack:save-report': {
@@ -104,25 +105,45 @@ async function insertStack(panel: NotebookPanel, link: Link): Promise<void> {
   }
   const choice = await chooseTarget(frames);
   if (choice) {
-    await insertCell(panel, await patiently(link.request('cell', choice)), panel.content.activeCellIndex);
+    const cells = codeCells(panel);
+    const { source, below } = await patiently(
+      link.request('cell', { ...choice, sources: cells.map((one) => one.source) }),
+    );
+    await insertCell(panel, source, Math.max(panel.content.activeCellIndex, cells[below]?.index ?? -1));
   }
 }
 
 async function insertWhatIf(panel: NotebookPanel, link: Link): Promise<void> {
   const notebook = panel.content;
-  const results = [...resultsOf(notebook.activeCell), ...(link.touched ? [link.touched] : [])];
-  const whatIf = await patiently(link.request('what_if', { results }));
+  const whatIf = await patiently(link.request('what_if', { cell: notebook.activeCell?.model.id ?? '' }));
   if (!whatIf) {
     tell('There is no what-if yet. Change a control in a dashboard first.');
     return;
   }
   // Right below its dashboard, the line meets the same stack under Run All that the what-if did.
-  const shown = [notebook.activeCell, ...notebook.widgets].find((cell) => resultsOf(cell).includes(whatIf.result));
-  await insertCell(panel, whatIf.line, shown ? notebook.widgets.indexOf(shown) : notebook.activeCellIndex);
+  const shown = notebook.widgets.findIndex((cell) => cell.model.id === whatIf.cell);
+  await insertCell(panel, whatIf.line, shown < 0 ? notebook.widgets.length - 1 : shown);
+}
+
+/** The stack that the active cell names, or else the one that it or the nearest cell above declares. */
+function activeStack(panel: NotebookPanel, link: Link): string | undefined {
+  const cells = codeCells(panel).filter(({ index }) => index <= panel.content.activeCellIndex);
+  for (const { id, source } of cells.reverse()) {
+    const magic = /^\s*%%?stack\b.*/m.exec(source)?.[0];
+    const words = magic
+      ? [/--name[ =]\s*["']?([^\s"']+)/.exec(magic)?.[1] ?? 'stack']
+      : source.split(/[^\p{L}\p{N}_]+/u);
+    const names = [...(link.session?.cells.find((one) => one.id === id)?.stacks ?? []), ...words];
+    const found = names.find((name) => reportable(link).includes(name));
+    if (found) {
+      return found;
+    }
+  }
+  return undefined;
 }
 
 async function saveReport(panel: NotebookPanel, link: Link, contents: Contents.IManager): Promise<void> {
-  const choice = await chooseReport(reportable(link));
+  const choice = await chooseReport(reportable(link), activeStack(panel, link));
   if (!choice) {
     return;
   }
@@ -148,10 +169,12 @@ async function exists(contents: Contents.IManager, path: string): Promise<boolea
 }
 
 async function clearCache(_: NotebookPanel, link: Link): Promise<void> {
+  await patiently(link.request('catch_up', {})); // other notebooks share the cache
   const cache = link.session?.cache;
   const what = cache ? `${cache.size} of fits in ${cache.folder}` : 'every cached fit';
   const body = `This deletes ${what}, for all notebooks. Stacks keep their results, and are fitted again when they next change.`;
   if (await confirm('Clear the cache?', body, 'Clear')) {
     await patiently(link.request('clear_cache', {}));
+    Notification.success(`Cleared the cache${cache ? `, which held ${cache.size}` : ''}.`, { autoClose: 6000 });
   }
 }

@@ -33,10 +33,7 @@ export async function chooseTarget(frames: Frame[]): Promise<{ frame: string; ta
   const frame = fill(document.createElement('select'), labels, 0);
   const target = document.createElement('select');
   const columns = () => frames[frame.selectedIndex]?.columns ?? [];
-  const offer = () => {
-    const likely = columns().findIndex((name) => /^(target|label|class|outcome|y)$/i.test(name));
-    fill(target, columns(), likely < 0 ? columns().length - 1 : likely);
-  };
+  const offer = () => fill(target, columns(), frames[frame.selectedIndex]?.target ?? 0);
   frame.addEventListener('change', offer);
   offer();
   const accepted = await ask('Insert a %%stack cell', 'Insert', { Frame: frame, Target: target });
@@ -44,8 +41,8 @@ export async function chooseTarget(frames: Frame[]): Promise<{ frame: string; ta
   return accepted && name !== undefined && column !== undefined ? { frame: name, target: column } : null;
 }
 
-export async function chooseReport(stacks: string[]): Promise<{ stack: string; file: string } | null> {
-  const stack = fill(document.createElement('select'), stacks, 0);
+export async function chooseReport(stacks: string[], first = ''): Promise<{ stack: string; file: string } | null> {
+  const stack = fill(document.createElement('select'), stacks, Math.max(0, stacks.indexOf(first)));
   const file = document.createElement('input');
   const chosen = () => stacks[stack.selectedIndex] ?? '';
   const offer = () => (file.value = `${chosen()}.html`);

@@ -6,20 +6,25 @@ import { DisposableDelegate } from '@lumino/disposable';
 
 import { addCommands, CATEGORY } from './commands';
 import { highlighting } from './highlight';
+import { keepKeysInDashboards } from './keys';
 import { Link } from './link';
+import { followCells } from './order';
 import { StackOutput } from './output';
 import { SessionPanel } from './panel';
 import { MIME_TYPE } from './protocol';
 
 const outputs: JupyterFrontEndPlugin<void> = {
   id: 'jupyter_stack:outputs',
-  description: 'Turns a stored report into the dashboard while the kernel has its result.',
+  description:
+    "Tells the kernel the cells' order, and turns a stored report into the dashboard while the kernel has it.",
   autoStart: true,
   activate: (app) => {
+    keepKeysInDashboards();
     // A renderer for each notebook, since it needs that notebook's kernel.
     app.docRegistry.addWidgetExtension('Notebook', {
-      createNew: ({ content: { rendermime }, sessionContext }: NotebookPanel) => {
-        const link = Link.of(sessionContext);
+      createNew: (panel: NotebookPanel) => {
+        const [link, { rendermime }] = [Link.of(panel.sessionContext), panel.content];
+        followCells(panel, link);
         const createRenderer = () => new StackOutput(link, rendermime);
         // Not safe: an untrusted output gets Lab's sanitized HTML, and never reaches the kernel.
         rendermime.addFactory({ safe: false, mimeTypes: [MIME_TYPE], createRenderer }, 0);

@@ -5,7 +5,7 @@ import { Signal } from '@lumino/signaling';
 
 import { COMM, KernelSays, MIME_TYPE, Progress, Requests, Session, VERSION } from './protocol';
 
-const LOADS = /^%(?:re)?load_ext\s+jupyter_stack\s*$/m;
+const LOADS = /^%(?:re)?load_ext\s+jupyter_stack\s*(#.*)?$/m;
 const GONE: Kernel.Status[] = ['restarting', 'autorestarting', 'terminating', 'dead'];
 
 export type Standing = 'no kernel' | 'asking' | 'not loaded' | 'other version' | 'connected';
@@ -32,11 +32,13 @@ export class Link {
   standing: Standing = 'no kernel';
   session: Session | null = null;
   progress: Progress | null = null;
-  /** The result whose dashboard was last used. */
-  touched: string | null = null;
+  /** The ids of the notebook's cells that hold code, from the top. */
+  order: (() => string[]) | null = null;
 
   private readonly _waiting = new Map<string, PromiseDelegate<unknown>>();
   private _process = '';
+  /** The order that the kernel has; null until it has been greeted. */
+  private _told: string | null = null;
   private _turn: Promise<void> = Promise.resolve();
   private _probing: Kernel.IFuture<KernelMessage.IShellMessage, KernelMessage.IShellMessage> | null = null;
 
@@ -59,12 +61,25 @@ export class Link {
     return (await answer.promise) as Requests[K]['value'];
   }
 
+  /**
+   * Send the order of the cells, if it has changed. The kernel takes messages in turn, so it has the order before
+   * any cell that is run after this. `isExpected` sends it to a kernel that has not answered yet.
+   */
+  tellOrder(isExpected = false): void {
+    const [notebook, cells] = [this._context.session?.id, this.order?.()];
+    const isListening = this._told !== null || (isExpected && this.standing === 'asking');
+    if (isListening && notebook && cells && cells.join() !== this._told) {
+      this._told = cells.join();
+      this._send({ kind: 'order', args: { notebook, cells } });
+    }
+  }
+
   /** One at a time, so that outputs which have left the view while the kernel was busy cost it nothing. */
-  askForDashboard(result: string, isWanted: () => boolean): void {
+  askForDashboard(result: string, cell: string, isWanted: () => boolean): void {
     this._turn = this._turn
       .then(async () => {
         if (isWanted()) {
-          await this.request('dashboard', { result });
+          await this.request('dashboard', { result, cell });
         }
       })
       .catch((error: unknown) => {
@@ -93,6 +108,12 @@ export class Link {
     return kernel !== null;
   }
 
+  private _greet(): void {
+    this._told = '';
+    this._send({ kind: 'hello' });
+    this.tellOrder();
+  }
+
   /** Writing to a comm that isn't there would make every other kernel log a warning, so look first. */
   private _probe(): void {
     const kernel = this._kernel;
@@ -114,7 +135,7 @@ export class Link {
       }
       this._probing = null;
       if (COMM in ((reply.content as { comms?: object }).comms ?? {})) {
-        this._send({ kind: 'hello' });
+        this._greet();
       } else if (this.session === known) {
         this._forget('not loaded');
       }
@@ -123,7 +144,7 @@ export class Link {
 
   private _forget(standing: Standing): void {
     this.standing = standing;
-    this.session = this.progress = this._probing = null;
+    this.session = this.progress = this._probing = this._told = null;
     this._waiting.forEach((answer) => answer.reject(new Unanswered('The kernel stopped before it answered.')));
     this._waiting.clear();
     this.changed.emit();
@@ -155,7 +176,7 @@ export class Link {
     if (direction === 'send' && msg.header.msg_type === 'execute_request' && this.standing !== 'connected') {
       const { code } = (msg as KernelMessage.IExecuteRequestMsg).content;
       if (LOADS.test(code)) {
-        this._send({ kind: 'hello' });
+        this._greet();
       } else if (code.includes('jupyter_stack')) {
         this._probe();
       }
@@ -183,6 +204,8 @@ export class Link {
       this._forget('other version');
     } else if (message.kind === 'state') {
       this.standing = 'connected';
+      this._told ??= '';
+      this.tellOrder();
       this.session = message.session;
       this.changed.emit();
     } else if (message.kind === 'progress') {

@@ -1,8 +1,9 @@
+import { Cell } from '@jupyterlab/cells';
 import { IRenderMime, IRenderMimeRegistry, MimeModel } from '@jupyterlab/rendermime';
 import { Panel, Widget } from '@lumino/widgets';
 
 import { Link } from './link';
-import { MIME_TYPE, Tag, tagOf } from './protocol';
+import { dashboardKey, MIME_TYPE, Tag, tagOf } from './protocol';
 
 const WIDGET_VIEW = 'application/vnd.jupyter.widget-view+json';
 /** Milliseconds at rest in view before an output asks for its dashboard: one that is scrolled past shouldn't. */
@@ -36,9 +37,6 @@ export class StackOutput extends Panel implements IRenderMime.IRenderer {
   ) {
     super();
     this.addClass('jp-StackOutput');
-    for (const event of ['pointerdown', 'focusin']) {
-      this.node.addEventListener(event, () => (_link.touched = this._tag?.result ?? null), { capture: true });
-    }
     _link.changed.connect(this._follow, this);
     this._watcher.observe(this.node);
   }
@@ -86,9 +84,18 @@ export class StackOutput extends Panel implements IRenderMime.IRenderer {
     return !!isKept && !!this._renderers.getFactory(WIDGET_VIEW);
   }
 
+  /** The id of its cell; empty in a view of the output by itself. */
+  private get _cell(): string {
+    let widget = this.parent;
+    while (widget && !(widget instanceof Cell)) {
+      widget = widget.parent;
+    }
+    return widget && !widget.isDisposed ? (widget as Cell).model.id : '';
+  }
+
   private _follow(): void {
     const tag = this._tag;
-    const model = tag ? this._link.session?.dashboards[tag.result] : undefined;
+    const model = tag ? this._link.session?.dashboards[dashboardKey(tag.result, this._cell)] : undefined;
     if (this._dashboard && this._dashboard.model !== model) {
       this._showReport();
     }
@@ -98,7 +105,7 @@ export class StackOutput extends Panel implements IRenderMime.IRenderer {
       // Even if it has a dashboard: the kernel closes those that have gone longest unseen.
       if (!this._asked) {
         this._asked = true;
-        this._link.askForDashboard(tag.result, () => this._inView);
+        this._link.askForDashboard(tag.result, this._cell, () => this._inView);
       }
       if (model && !this._dashboard) {
         this._draw(model, tag.notes);

@@ -5,9 +5,9 @@ import { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
 import { LabIcon, ReactWidget } from '@jupyterlab/ui-components';
 import React from 'react';
 
-import { editCell } from './cells';
+import { codeCells, Difference, differences, editCell, lineNow } from './cells';
 import { CommandId, COMMANDS } from './commands';
-import { Link, Standing } from './link';
+import { Link, Standing, Unanswered } from './link';
 import { Cache, Learner, Progress, Stack, Summary } from './protocol';
 
 const stackIcon = new LabIcon({
@@ -38,6 +38,8 @@ const ADVICE: Record<Standing, React.ReactNode> = {
 /** The session of the notebook in front. */
 export class SessionPanel extends ReactWidget {
   private _link: Link | null = null;
+  private _notebook: NotebookPanel | null = null;
+  private _isCatchingUp = false;
 
   constructor(
     private readonly _app: JupyterFrontEnd,
@@ -55,6 +57,7 @@ export class SessionPanel extends ReactWidget {
   }
 
   protected override onAfterShow(): void {
+    this._catchUp();
     this.update();
   }
 
@@ -76,8 +79,14 @@ export class SessionPanel extends ReactWidget {
         <h2 title={notebook.context.path}>Stacks in {PathExt.basename(notebook.context.path)}</h2>
         <div className="jp-StackPanel-body" data-standing={standing}>
           {progress && <ProgressView progress={progress} />}
+          {!!session?.cells.length && (
+            <DifferencesView
+              cells={differences(notebook, session.cells)}
+              goTo={({ index }) => void editCell(notebook, index)}
+            />
+          )}
           {session?.stacks.map((stack) => (
-            <StackView key={stack.name} stack={stack} goTo={(learner) => goTo(notebook, learner)} />
+            <StackView key={stack.name} stack={stack} goTo={(learner) => goTo(notebook, link, learner)} />
           ))}
           {!session?.stacks.length && !progress && <p className="jp-StackPanel-advice">{ADVICE[standing]}</p>}
           {standing === 'not loaded' && button('jupyter-stack:insert-load')}
@@ -97,21 +106,79 @@ export class SessionPanel extends ReactWidget {
 
   private _onNotebook(): void {
     const notebook = this._notebooks.currentWidget;
-    this._link?.changed.disconnect(this.update, this);
+    this._link?.changed.disconnect(this._onSession, this);
+    this._notebook?.content.modelContentChanged.disconnect(this._onEdit, this);
+    this._notebook = notebook;
     this._link = notebook && Link.of(notebook.sessionContext);
-    this._link?.changed.connect(this.update, this);
+    this._link?.changed.connect(this._onSession, this);
+    notebook?.content.modelContentChanged.connect(this._onEdit, this);
     notebook?.context.pathChanged.connect(this.update, this);
+    this._isCatchingUp = false;
+    this._catchUp();
     this.update();
+  }
+
+  private _onEdit(): void {
+    if (this.isVisible) {
+      this.update();
+    }
+  }
+
+  private _onSession(): void {
+    if (this._link?.session?.stacks.some((stack) => stack.isBehind)) {
+      this._catchUp();
+    }
+    this.update();
+  }
+
+  /** Only while it is in view, since this makes the kernel work. */
+  private _catchUp(): void {
+    if (this.isVisible && this._link?.session && !this._isCatchingUp) {
+      this._isCatchingUp = true;
+      this._link
+        .request('catch_up', {})
+        .catch((error: unknown) => {
+          if (!(error instanceof Unanswered)) {
+            console.warn('jupyter_stack: the panel could not be brought up to date.', error);
+          }
+        })
+        .finally(() => (this._isCatchingUp = false));
+    }
   }
 }
 
-function goTo(notebook: NotebookPanel, { name, cell, line }: Learner): void {
-  const index = notebook.content.widgets.findIndex((one) => one.model.id === cell);
-  if (index < 0) {
+function goTo(notebook: NotebookPanel, link: Link, { name, cell, line }: Learner): void {
+  const written = codeCells(notebook).find(({ id }) => id === cell);
+  const ran = link.session?.cells.find(({ id }) => id === cell);
+  if (!written || !ran) {
     Notification.info(`The cell that declared ${name} is not in this notebook.`, { autoClose: 6000 });
   } else {
-    void editCell(notebook, index, line ?? 1);
+    void editCell(notebook, written.index, line ? lineNow(ran.source, line, written.source) : 1);
   }
+}
+
+function DifferencesView({ cells, goTo }: { cells: Difference[]; goTo: (cell: Difference) => void }) {
+  if (cells.length === 0) {
+    return null;
+  }
+  return (
+    <section className="jp-StackPanel-differences">
+      <h3>The stacks don't have these cells as they are written</h3>
+      {cells.map((cell) => (
+        <button key={cell.id} title={cell.source} onClick={() => goTo(cell)}>
+          Cell {cell.index + 1}: {cell.how === 'edited' ? 'edited since it ran' : 'not run'}
+          <code>
+            {
+              cell.source
+                .replace(/^\s*%%stack\s*\n/, '')
+                .trim()
+                .split('\n')[0]
+            }
+          </code>
+        </button>
+      ))}
+    </section>
+  );
 }
 
 function CommandButton({ id, enabled, run }: { id: CommandId; enabled: boolean; run: () => void }) {
@@ -144,11 +211,13 @@ function ProgressView({ progress: { learners, secondsLeft } }: { progress: Progr
   );
 }
 
-function StackView({ stack: { name, summary, error }, goTo }: { stack: Stack; goTo: (learner: Learner) => void }) {
+function StackView({ stack, goTo }: { stack: Stack; goTo: (learner: Learner) => void }) {
+  const { name, summary, isBehind, error } = stack;
   return (
-    <details className="jp-StackPanel-stack" open>
+    <details className="jp-StackPanel-stack" data-behind={isBehind} open>
       <summary>{name}</summary>
-      {summary ? <SummaryView summary={summary} goTo={goTo} /> : <p>{error ?? 'No learners yet.'}</p>}
+      {isBehind && <p role="status">Out of date, until the kernel is free.</p>}
+      {summary ? <SummaryView summary={summary} goTo={goTo} /> : !isBehind && <p>{error ?? 'No learners yet.'}</p>}
     </details>
   );
 }

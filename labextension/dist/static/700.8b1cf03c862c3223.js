@@ -1,4 +1,4 @@
-"use strict";(self.rspackChunkjupyter_stack=self.rspackChunkjupyter_stack||[]).push([[700],{25(e,t,a){var r=a(26),o=a.n(r),n=a(27),i=(a.n(n))()(o());i.push([e.id,`/* Outputs */
+"use strict";(self.rspackChunkjupyter_stack=self.rspackChunkjupyter_stack||[]).push([[700],{25(e,t,a){var r=a(26),o=a.n(r),n=a(27),p=(a.n(n))()(o());p.push([e.id,`/* Outputs */
 
 .jp-StackOutput {
   display: flow-root;
@@ -133,6 +133,7 @@
 }
 
 .jp-StackPanel-stack,
+.jp-StackPanel-differences,
 .jp-StackPanel-progress {
   padding: 8px 12px;
   border-bottom: var(--jp-border-width) solid var(--jp-border-color2);
@@ -204,6 +205,30 @@
   text-decoration: underline;
 }
 
+.jp-StackPanel-stack[data-behind='true'] > :not(summary, [role='status']) {
+  opacity: 0.45;
+}
+
+.jp-StackPanel-differences {
+  border-left: 3px solid var(--jp-warn-color1);
+}
+
+.jp-StackPanel .jp-StackPanel-differences button {
+  display: block;
+  width: 100%;
+  margin-top: 4px;
+  color: var(--jp-content-link-color);
+}
+
+.jp-StackPanel .jp-StackPanel-differences code {
+  display: block;
+  overflow: hidden;
+  color: var(--jp-ui-font-color2);
+  text-overflow: ellipsis;
+  white-space: nowrap;
+}
+
+.jp-StackPanel-differences h3,
 .jp-StackPanel-progress h3 {
   margin: 0 0 4px;
   font: inherit;
@@ -260,4 +285,4 @@
 .jp-StackPanel .jp-StackPanel-cache {
   margin: 4px 12px 8px;
 }
-`,""]),a.d(t,{},{A:i})},27(e){e.exports=function(e){var t=[];return t.toString=function(){return this.map(function(t){var a="",r=void 0!==t[5];return t[4]&&(a+="@supports (".concat(t[4],") {")),t[2]&&(a+="@media ".concat(t[2]," {")),r&&(a+="@layer".concat(t[5].length>0?" ".concat(t[5]):""," {")),a+=e(t),r&&(a+="}"),t[2]&&(a+="}"),t[4]&&(a+="}"),a}).join("")},t.i=function(e,a,r,o,n){"string"==typeof e&&(e=[[null,e,void 0]]);var i={};if(r)for(var p=0;p<this.length;p++){var c=this[p][0];null!=c&&(i[c]=!0)}for(var l=0;l<e.length;l++){var s=[].concat(e[l]);r&&i[s[0]]||(void 0!==n&&(void 0===s[5]||(s[1]="@layer".concat(s[5].length>0?" ".concat(s[5]):""," {").concat(s[1],"}")),s[5]=n),a&&(s[2]&&(s[1]="@media ".concat(s[2]," {").concat(s[1],"}")),s[2]=a),o&&(s[4]?(s[1]="@supports (".concat(s[4],") {").concat(s[1],"}"),s[4]=o):s[4]="".concat(o)),t.push(s))}},t}},26(e){e.exports=function(e){return e[1]}},19(e){var t=[];function a(e){for(var a=-1,r=0;r<t.length;r++)if(t[r].identifier===e){a=r;break}return a}function r(e,r){for(var o={},n=[],i=0;i<e.length;i++){var p=e[i],c=r.base?p[0]+r.base:p[0],l=o[c]||0,s="".concat(c," ").concat(l);o[c]=l+1;var d=a(s),u={css:p[1],media:p[2],sourceMap:p[3],supports:p[4],layer:p[5]};if(-1!==d)t[d].references++,t[d].updater(u);else{var f=function(e,t){var a=t.domAPI(t);return a.update(e),function(t){t?(t.css!==e.css||t.media!==e.media||t.sourceMap!==e.sourceMap||t.supports!==e.supports||t.layer!==e.layer)&&a.update(e=t):a.remove()}}(u,r);r.byIndex=i,t.splice(i,0,{identifier:s,updater:f,references:1})}n.push(s)}return n}e.exports=function(e,o){var n=r(e=e||[],o=o||{});return function(e){e=e||[];for(var i=0;i<n.length;i++){var p=a(n[i]);t[p].references--}for(var c=r(e,o),l=0;l<n.length;l++){var s=a(n[l]);0===t[s].references&&(t[s].updater(),t.splice(s,1))}n=c}}},21(e){var t={};e.exports=function(e,a){var r=function(e){if(void 0===t[e]){var a=document.querySelector(e);if(window.HTMLIFrameElement&&a instanceof window.HTMLIFrameElement)try{a=a.contentDocument.head}catch(e){a=null}t[e]=a}return t[e]}(e);if(!r)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");r.appendChild(a)}},23(e){e.exports=function(e){var t=document.createElement("style");return e.setAttributes(t,e.attributes),e.insert(t,e.options),t}},22(e,t,a){e.exports=function(e){var t=a.nc;t&&e.setAttribute("nonce",t)}},20(e){e.exports=function(e){if("u"<typeof document)return{update:function(){},remove:function(){}};var t=e.insertStyleElement(e);return{update:function(a){var r,o,n;r="",a.supports&&(r+="@supports (".concat(a.supports,") {")),a.media&&(r+="@media ".concat(a.media," {")),(o=void 0!==a.layer)&&(r+="@layer".concat(a.layer.length>0?" ".concat(a.layer):""," {")),r+=a.css,o&&(r+="}"),a.media&&(r+="}"),a.supports&&(r+="}"),(n=a.sourceMap)&&"u">typeof btoa&&(r+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(n))))," */")),e.styleTagTransform(r,t,e.options)},remove:function(){var e;null===(e=t).parentNode||e.parentNode.removeChild(e)}}}},24(e){e.exports=function(e,t){if(t.styleSheet)t.styleSheet.cssText=e;else{for(;t.firstChild;)t.removeChild(t.firstChild);t.appendChild(document.createTextNode(e))}}},18(e,t,a){var r=a(19),o=a.n(r),n=a(20),i=a.n(n),p=a(21),c=a.n(p),l=a(22),s=a.n(l),d=a(23),u=a.n(d),f=a(24),h=a.n(f),m=a(25),j={};j.styleTagTransform=h(),j.setAttributes=s(),j.insert=c().bind(null,"head"),j.domAPI=i(),j.insertStyleElement=u(),o()(m.A,j),m.A&&m.A.locals&&m.A.locals}}]);
+`,""]),a.d(t,{},{A:p})},27(e){e.exports=function(e){var t=[];return t.toString=function(){return this.map(function(t){var a="",r=void 0!==t[5];return t[4]&&(a+="@supports (".concat(t[4],") {")),t[2]&&(a+="@media ".concat(t[2]," {")),r&&(a+="@layer".concat(t[5].length>0?" ".concat(t[5]):""," {")),a+=e(t),r&&(a+="}"),t[2]&&(a+="}"),t[4]&&(a+="}"),a}).join("")},t.i=function(e,a,r,o,n){"string"==typeof e&&(e=[[null,e,void 0]]);var p={};if(r)for(var i=0;i<this.length;i++){var c=this[i][0];null!=c&&(p[c]=!0)}for(var l=0;l<e.length;l++){var s=[].concat(e[l]);r&&p[s[0]]||(void 0!==n&&(void 0===s[5]||(s[1]="@layer".concat(s[5].length>0?" ".concat(s[5]):""," {").concat(s[1],"}")),s[5]=n),a&&(s[2]&&(s[1]="@media ".concat(s[2]," {").concat(s[1],"}")),s[2]=a),o&&(s[4]?(s[1]="@supports (".concat(s[4],") {").concat(s[1],"}"),s[4]=o):s[4]="".concat(o)),t.push(s))}},t}},26(e){e.exports=function(e){return e[1]}},19(e){var t=[];function a(e){for(var a=-1,r=0;r<t.length;r++)if(t[r].identifier===e){a=r;break}return a}function r(e,r){for(var o={},n=[],p=0;p<e.length;p++){var i=e[p],c=r.base?i[0]+r.base:i[0],l=o[c]||0,s="".concat(c," ").concat(l);o[c]=l+1;var d=a(s),u={css:i[1],media:i[2],sourceMap:i[3],supports:i[4],layer:i[5]};if(-1!==d)t[d].references++,t[d].updater(u);else{var f=function(e,t){var a=t.domAPI(t);return a.update(e),function(t){t?(t.css!==e.css||t.media!==e.media||t.sourceMap!==e.sourceMap||t.supports!==e.supports||t.layer!==e.layer)&&a.update(e=t):a.remove()}}(u,r);r.byIndex=p,t.splice(p,0,{identifier:s,updater:f,references:1})}n.push(s)}return n}e.exports=function(e,o){var n=r(e=e||[],o=o||{});return function(e){e=e||[];for(var p=0;p<n.length;p++){var i=a(n[p]);t[i].references--}for(var c=r(e,o),l=0;l<n.length;l++){var s=a(n[l]);0===t[s].references&&(t[s].updater(),t.splice(s,1))}n=c}}},21(e){var t={};e.exports=function(e,a){var r=function(e){if(void 0===t[e]){var a=document.querySelector(e);if(window.HTMLIFrameElement&&a instanceof window.HTMLIFrameElement)try{a=a.contentDocument.head}catch(e){a=null}t[e]=a}return t[e]}(e);if(!r)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");r.appendChild(a)}},23(e){e.exports=function(e){var t=document.createElement("style");return e.setAttributes(t,e.attributes),e.insert(t,e.options),t}},22(e,t,a){e.exports=function(e){var t=a.nc;t&&e.setAttribute("nonce",t)}},20(e){e.exports=function(e){if("u"<typeof document)return{update:function(){},remove:function(){}};var t=e.insertStyleElement(e);return{update:function(a){var r,o,n;r="",a.supports&&(r+="@supports (".concat(a.supports,") {")),a.media&&(r+="@media ".concat(a.media," {")),(o=void 0!==a.layer)&&(r+="@layer".concat(a.layer.length>0?" ".concat(a.layer):""," {")),r+=a.css,o&&(r+="}"),a.media&&(r+="}"),a.supports&&(r+="}"),(n=a.sourceMap)&&"u">typeof btoa&&(r+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(n))))," */")),e.styleTagTransform(r,t,e.options)},remove:function(){var e;null===(e=t).parentNode||e.parentNode.removeChild(e)}}}},24(e){e.exports=function(e,t){if(t.styleSheet)t.styleSheet.cssText=e;else{for(;t.firstChild;)t.removeChild(t.firstChild);t.appendChild(document.createTextNode(e))}}},18(e,t,a){var r=a(19),o=a.n(r),n=a(20),p=a.n(n),i=a(21),c=a.n(i),l=a(22),s=a.n(l),d=a(23),u=a.n(d),f=a(24),h=a.n(f),j=a(25),m={};m.styleTagTransform=h(),m.setAttributes=s(),m.insert=c().bind(null,"head"),m.domAPI=p(),m.insertStyleElement=u(),o()(j.A,m),j.A&&j.A.locals&&j.A.locals}}]);
