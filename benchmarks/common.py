@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 
 from jupyter_client.manager import start_new_kernel
 
@@ -34,7 +35,11 @@ def kernel(setup):
     """A new kernel that has run `setup`. It is a function that runs a cell and returns its seconds."""
     manager, client = start_new_kernel(extra_arguments=["--log-level=ERROR"])
 
-    def run(code):
+    make = client.session.msg
+
+    def run(code, cell=None):
+        # jupyter_client has no argument for a request's metadata.
+        client.session.msg = partial(make, metadata={"cellId": cell, "deletedCells": []} if cell else {})
         started = time.perf_counter()
         reply = client.execute_interactive(code, output_hook=lambda message: None)["content"]
         if reply["status"] != "ok":

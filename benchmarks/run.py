@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("fitting", "scale", "method", "robustness", "views", "predicting", "wide", "lab")
+NAMES = ("fitting", "cells", "scale", "method", "robustness", "views", "predicting", "wide", "lab")
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -162,7 +162,7 @@ def test_after_any_edits_the_outputs_are_those_of_a_fresh_kernel(new_editor, fro
                 self.editor.delete(list(self.editor.cells)[len(expected) - 1])
                 self.run_all()
 
-    examples = int(os.environ.get("EXAMPLES", 12 if anywhere else 6))
+    examples = int(os.environ.get("EXAMPLES", 40 if anywhere else 15))
     limits = settings(
         max_examples=examples, stateful_step_count=20, derandomize=True, deadline=None, database=None,
         suppress_health_check=list(HealthCheck),

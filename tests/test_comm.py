@@ -62,7 +62,7 @@ def test_the_kernel_is_silent_until_an_extension_of_its_version_speaks(kernels):
     assert ask(kernel, "hello", version=VERSION + 1) == [{"version": VERSION, "kind": "refusal"}]
     replies = [kernel.run(SETUP), *(kernel.run(STACK.format(seed), f"cell {seed}") for seed in (0, 1, 0))]
     assert not any(reply.of("comm_open", "comm_msg") for reply in replies)
-    assert kernel.value("alive()") == 1
+    assert kernel.value("alive()") == 2  # of the cell that ran last, and of the end of the notebook
     first, second, third = map(result_of, replies[1:])
     assert first == third != second
 
@@ -89,7 +89,10 @@ def test_the_results_and_widgets_that_the_kernel_keeps_are_bounded(kernels):
     assert counts == [(counts[0][0], 1)] * 3
     assert counts[0][0] > 10
 
-    shown = [result_of(kernel.run(STACK.format(seed), f"with data {seed}")) for seed in range(MAX_OUTDATED + 2)]
+    shown = []
+    for cell in range(MAX_OUTDATED + 2):
+        kernel.run("train = train[1:]")
+        shown.append(result_of(kernel.run(STACK.format(0), f"with data {cell}")))
     assert state(kernel)["results"] == shown[1:]
 
     shown = [
@@ -123,6 +126,6 @@ def test_the_starter_cell_runs_as_it_is_and_replaces_nothing(shell, credit, targ
 
 
 def test_the_extension_and_the_package_agree_on_names_and_versions():
-    constants = dict(re.findall(r"export const (\w+) = '?(.*?)'?;", (EXTENSION / "src/protocol.ts").read_text()))
+    constants = dict(re.findall(r"export const ([A-Z_]+) = '?(.*?)'?;", (EXTENSION / "src/protocol.ts").read_text()))
     assert constants == {"VERSION": str(VERSION), "MIME_TYPE": MIME_TYPE, "COMM": COMM}
     assert json.loads((EXTENSION / "dist/package.json").read_text())["version"] == jupyter_stack.__version__

@@ -1,7 +1,14 @@
 """The dashboard, driven through its widgets."""
 
+import re
+from contextlib import closing
+
+import numpy as np
 import pytest
 from ipywidgets.widgets import widget as widgets
+from kit import frame, linear, pair
+from sklearn.datasets import make_classification
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from test_views import CASES, cells, learners, page, words
@@ -113,6 +120,48 @@ def test_in_a_what_if_the_line_that_keeps_the_best_is_for_the_real_stack(stack, 
     dashboard = explore(stack.set(meta="best"))
     dashboard.controls.switches["tree"].value = False
     assert headline(dashboard).select_one(".jupyter-stack-verdict code").get_text() == "%stack drop bayes tree"
+
+
+@pytest.mark.parametrize("options", [{"meta": "gbm"}, {"meta": {"tree": 1}}, {"meta": "drf", "passthrough": True}])
+def test_the_line_that_keeps_the_best_learner_gives_that_learner(shell, options):
+    data = frame(0)
+    shell.user_ns["stack"] = stack = Stack(data, target="y", **options).add(pair(0))
+    best, [line] = stack.leaderboard.rmse["linear"], re.findall("%stack drop .*", repr(stack))
+    shell.run(line)
+    assert stack.leaderboard.rmse.to_dict() == pytest.approx({"linear": best, "ensemble": best})
+    X = data.drop(columns="y")
+    np.testing.assert_allclose(stack.predict(X), linear(0).fit(X, data.y).predict(X))
+
+
+def test_that_line_is_offered_only_if_the_ensemble_does_not_lead_and_says_what_it_costs():
+    X, y = make_classification(1000, 5, weights=[0.87], class_sep=0.4, random_state=0)
+    stack = Stack(X, y).add(fair=LogisticRegression(class_weight="balanced"), weak=DummyClassifier())
+    said = " ".join(repr(stack).split())
+    assert "%stack drop weak" in said
+    assert f"to {stack.level_one.fair.mean():.2f}, where the true share is {y.mean():.2f}" in said
+    stack.add(weak=DecisionTreeClassifier(max_depth=1))
+    assert stack.verdict.gain > 0
+    assert not stack.verdict.ensemble_wins
+    assert "%stack drop" not in repr(stack)
+
+
+def test_a_dashboard_from_python_says_when_its_stack_has_changed(stack):
+    with closing(stack.explore().jupyter_stack_live) as live:
+        dashboard = live.dashboard
+        dashboard.controls.switches["tree"].value = False
+        stack.set(metric="logloss")
+        assert "out of date" in words(headline(dashboard))
+        assert "%stack" not in words(headline(dashboard)) + dashboard.line
+        stack.set(metric=None)
+        assert "out of date" not in words(headline(dashboard))
+        assert dashboard.line == "%stack drop tree"
+
+
+def test_a_stack_made_in_python_is_addressed_by_its_variable(shell):
+    shell.user_ns["many"] = [Stack(frame(0), target="y", meta="average").add(pair(0))]
+    assert "%stack" not in repr(shell.user_ns["many"][0])
+    shell.run("mine = many[0]")
+    assert "%stack drop tree --name mine" in repr(shell.user_ns["mine"])
 
 
 def test_a_name_that_no_magic_can_hold_gets_a_line_of_python(stack, explore):

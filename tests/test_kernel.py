@@ -128,7 +128,9 @@ def test_an_interrupt_keeps_finished_fits_and_a_crash_spares_the_kernel(kernels,
     request = kernel.send(HANGS)
     eventually(lambda: log.exists() and log.stat().st_size == 3)
     kernel.manager.interrupt_kernel()
-    assert "KeyboardInterrupt" in kernel.wait(request).error
+    assert kernel.wait(request).error == (
+        "KeyboardInterrupt: stopped, with 2 finished fits kept. Running this again resumes."
+    )
     assert kernel.value("list(stack.level_one)") == ["tree"]
     (tmp_path / "work" / "go").touch()
     kernel.run(HANGS)

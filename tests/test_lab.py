@@ -292,6 +292,7 @@ def test_commands_insert_cells_save_the_report_and_clear_the_cache(opened):
         assert any(server.cache.rglob("*.fit"))
         panel.get_by_role("button", name="Clear the Cache").click()
         assert str(server.cache) in answer(notebook, choice)
+    expect(page.get_by_text("Cleared the cache")).to_be_visible()
     expect(panel).to_contain_text("Cache: 0 B")
     assert not any(server.cache.rglob("*.fit"))
 

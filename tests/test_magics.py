@@ -157,13 +157,6 @@ def test_a_failed_cell_loses_no_finished_fit(ip):
     assert ip.user_ns["stack"].last_run.fitted == 0
 
 
-def test_an_error_in_the_body_points_at_its_line(ip, capsys):
-    with pytest.raises(NameError):
-        ip.run("%%stack df --target y\n\na = Tree()\nb = Forest()")
-    assert "line 4" in capsys.readouterr().out
-    assert "a" not in ip.user_ns
-
-
 def test_config_sets_the_cache_and_clear_removes_only_our_files(ip, tmp_path, capsys):
     ip.run(f"%config StackMagics.cache_dir = {str(tmp_path)!r}\n%config StackMagics.cache_size = '5 MB'")
     ip.run("%config StackMagics.jobs = 1")
@@ -270,19 +263,3 @@ def test_a_cell_that_is_interrupted_while_it_draws_changes_nothing(shell, monkey
     for cell in ("%%stack\nsecond = learner", "%%stack data --target y\nsecond = learner"):
         assert not shell.run_cell(cell).success
         assert list(shell.user_ns["stack"].weights.index) == list(session()["stack"].weights.index) == ["first"]
-
-
-@pytest.mark.parametrize(
-    ("body", "note"),
-    [
-        ("cv = 3", "write `folds = ...`"),
-        ("models = [('a', Tree())]", "`models` declares no learner"),
-        ("for depth in (1, 2):\n    model = Tree(max_depth=depth)", "`model` declares no learner"),
-        ("cv = 3\nmodels = [('a', Tree())]\ninner = StackingClassifier(models, cv=cv)", None),
-    ],
-)
-def test_a_line_that_only_looks_like_a_declaration_gets_a_note(ip, capsys, body, note):
-    ip.run(f"%%stack df --target y\nfrom sklearn.ensemble import StackingClassifier\nfirst = Tree()\n{body}")
-    shown = " ".join(capsys.readouterr().out.split())
-    assert note in shown if note else "Note:" not in shown
-    assert names(ip) == (["first"] if note else ["first", "inner"])

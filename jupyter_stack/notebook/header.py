@@ -102,18 +102,17 @@ def parse(line: str, known: Mapping[str, Option], namespace: Mapping[str, Any]) 
 
 def _check_spelling(words: list[Word], known: Mapping[str, Option]) -> None:
     """Refuse options that are written as in Python, as a word processor changes them, or over several lines."""
-    plain = ["" if word.quoted else word.text for word in words]
-    if plain and plain[-1].endswith("\\"):
+    line = " ".join('""' if word.quoted else word.text for word in words)
+    if line.endswith("\\"):
         raise StackError("the options must all be on one line, which a backslash doesn't continue. Join the lines.")
-    for before, text, after in zip(["", *plain], plain, [*plain[1:], ""], strict=False):
-        if before.startswith("--") and text.startswith("="):
-            raise StackError(f"an option takes no spaces around `=`. Write {before} {text[1:] or after}.")
-        if dashed := re.fullmatch(r"-?[\u2010-\u2015\u2212]+-?([\w-]+)(=.*)?", text):
-            raise StackError(f"{text!r} starts with a dash, where an option has two hyphens. Write --{dashed[1]}.")
-        key, equals, value = (text + after if after.startswith("=") else text).partition("=")
+    if spaced := re.search(r"(--[\w-]+) = ?(\S*)", line):
+        raise StackError(f"an option takes no spaces around `=`. Write {spaced[1]} {spaced[2]}.")
+    if dashed := re.search(r"(?<!\S)-?[\u2010-\u2015\u2212]+-?([a-z][\w-]*)", line):
+        raise StackError(f"{dashed[0]!r} starts with a dash, where an option has two hyphens. Write --{dashed[1]}.")
+    for option, key, value in re.findall(r"(--\S+ )?(?<!\S)([\w-]+) ?= ?(\S*)", line):
         name = HABITS.get(key, key.replace("-", "_"))
-        if equals and name in known and not before.startswith("--"):
-            raise StackError(f"options are written as {flag(name)} {value or known[name].metavar}.")
+        if name in known and not option:  # an option's own value may have `=` in it
+            raise StackError(f"options are written as {flag(name)} {value}.")
 
 
 def check_quotes(header: Header, columns: Collection[Hashable]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from typing import Any
 
 from jupyter_stack.engine.progress import shared_watchers
@@ -17,6 +18,7 @@ class Hooks:
     def __init__(self, shell: Any) -> None:
         self.shell = shell
         self.source = ""  # of the innermost cell
+        self._thread = threading.current_thread()  # a subshell's code runs on another, and belongs to no cell
         self._outermost: Any = None
         self._request: Request | None = None
         self._output: Output | None = None
@@ -30,6 +32,8 @@ class Hooks:
             self._before(None)
 
     def _before(self, info: Any) -> None:
+        if threading.current_thread() is not self._thread:
+            return
         self.source = (info and info.raw_cell) or ""
         if self._request is None:
             self._outermost, self._request = info, Request.of(self.shell)
@@ -39,6 +43,8 @@ class Hooks:
 
     def _after(self, result: Any) -> None:
         """An interrupt can leave a cell with no result."""
+        if threading.current_thread() is not self._thread:
+            return
         if self._request is None:  # IPython doesn't announce a blank cell
             self._before(result and result.info)
         if result and self._outermost and result.info is not self._outermost:

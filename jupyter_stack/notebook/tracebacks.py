@@ -43,7 +43,7 @@ def explained(
     """`file` is what the body was compiled as, and `earlier` are the names of the stack's learners."""
     frames = traceback.extract_tb(error.__traceback__)
     line = next((one.lineno for one in frames if one.filename == file and one.lineno), statement.lineno)
-    said = [f"Line {line} of this cell failed:", _quoted(written[min(line, len(written)) - 1])]
+    said = [f"This cell failed on line {line}:", _quoted(written[min(line, len(written)) - 1])]
     own = [one for one in frames if _is_a_cell(one.filename) and not one.name.startswith("<")]
     if own:
         said += [f"in {own[-1].name}, line {own[-1].lineno}:", _quoted(own[-1].line or "")]

@@ -7,7 +7,9 @@ export function keepKeysInDashboards(): void {
     const control = event.target instanceof Element ? event.target : null;
     const isLabs =
       event.ctrlKey || event.metaKey || event.key === 'Escape' || (event.key === 'Enter' && event.shiftKey);
-    control?.closest('.jupyter-stack-dashboard')?.toggleAttribute(SUPPRESS, !isLabs);
+    if (control?.closest('.jupyter-stack-dashboard')) {
+      control.toggleAttribute(SUPPRESS, !isLabs); // on an ancestor it would come too late for Lab's `:focus` bindings
+    }
   };
   window.addEventListener('keydown', decide, { capture: true });
 }
