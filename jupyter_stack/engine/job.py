@@ -36,7 +36,9 @@ class Fit:
         # Above level one the columns are named for learners, and a learner's name must not cause a refit.
         names = table.names if learner.reads_names or table.form != "predictions" else None
         index = table.index_digest if learner.reads_names else None
-        return digest(learner.digest, self.data.digest, names, index, self.rows, self.seed, self.choice, self.is_meta)
+        positive = self.data.target.positive if learner.reads_positive else None
+        inputs = (self.data.digest, names, index, positive)
+        return digest(learner.digest, *inputs, self.rows, self.seed, self.choice, self.is_meta)
 
     @cached_property
     def guess(self) -> float:

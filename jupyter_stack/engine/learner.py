@@ -14,6 +14,7 @@ from jupyter_stack.engine.fingerprint import SourceLines, fingerprint
 from jupyter_stack.engine.origins import FOUNDATIONS, source_digest, version_of
 from jupyter_stack.errors import StackError
 from jupyter_stack.learners.anatomy import params_of, parts, spine, task_of, template
+from jupyter_stack.learners.labels import reads_positive
 from jupyter_stack.learners.libraries import library_of
 from jupyter_stack.learners.needs import needs_of
 from jupyter_stack.learners.stopping import stopping_of
@@ -37,6 +38,11 @@ class Learner:
     @cached_property
     def frozen(self) -> bool:
         return any(isinstance(part, FrozenEstimator) for part in parts(self.estimator))
+
+    @cached_property
+    def reads_positive(self) -> bool:
+        """Whether its result depends on which of two classes is the positive one."""
+        return reads_positive(self.estimator)
 
     @cached_property
     def stops_early(self) -> bool:
