@@ -17,9 +17,10 @@ from jupyter_stack.data.target import Target
 from jupyter_stack.data.text import Array
 from jupyter_stack.engine import shipping
 from jupyter_stack.engine.origins import is_users
-from jupyter_stack.ensemble.combiners import Combiner, FixedWeights, NonNegativeGLM
+from jupyter_stack.ensemble.combiners import Combiner
 from jupyter_stack.export import layout
 from jupyter_stack.export.boosters import read_booster, write_booster
+from jupyter_stack.export.combiners import COMBINER_TYPES, read_combiner, write_combiner
 from jupyter_stack.export.fitted import Standalone
 from jupyter_stack.export.layout import Json
 from jupyter_stack.export.onnx.runner import Runner
@@ -78,7 +79,7 @@ class Writer:
     def known(self, model: Any, alone: bool) -> Json | None:
         """The description of a model that needs no pickle."""
         if isinstance(model, Combiner):
-            return self.combiner(model)
+            return write_combiner(model, self)
         if isinstance(model, OnColumns):
             return {"type": "columns", "names": write_values(model.names), "model": self.pickled(model.estimator)}
         if isinstance(model, Standalone) and model.__sklearn_is_fitted__():
@@ -116,18 +117,6 @@ class Writer:
     def note_package(self, module: str) -> None:
         if not is_users(sys.modules.get(module)):
             self.packages.add(module.partition(".")[0])
-
-    def combiner(self, model: Combiner) -> Json:
-        about = {"classes": int(model.classes), "positive": int(model.positive), "weights": model.weights_.tolist()}
-        if not isinstance(model, NonNegativeGLM):
-            return about | {"type": "mean"}
-        about |= {"eps": model.eps_} if model.classes else {"centre": model.centre_, "spread": model.spread_}
-        return about | {
-            "type": "glm",
-            "intercept": model.intercept_.tolist(),
-            "scaler": model.scaler_ and self.scaler(model.scaler_),
-            "coefficients": self.array(model.raw_coefficients_),
-        }
 
     def scaler(self, scaler: Any) -> Json:
         return {"mean": self.array(scaler.mean_ if scaler.with_mean else None), "scale": self.array(scaler.scale_)}
@@ -170,8 +159,8 @@ class Reader:
             case "pickle":
                 aside = [self.model(part) for part in about["parts"]]
                 return shipping.loads(self.content(about["file"]), aside.__getitem__)
-            case "mean" | "glm":
-                return self.combiner(about)
+            case kind if kind in COMBINER_TYPES:
+                return read_combiner(about, self)
             case "columns":
                 return OnColumns(self.model(about["model"]), read_values(about["names"]))
             case "stack":
@@ -183,16 +172,6 @@ class Reader:
         if about["type"] not in _BOOSTERS:
             raise ValueError(f"it has a model of the unknown type {about['type']!r}")
         return read_booster(about, self.content(about["file"]))
-
-    def combiner(self, about: Json) -> Combiner:
-        kind = NonNegativeGLM if about["type"] == "glm" else FixedWeights
-        model = kind(len(about["weights"]), about["classes"], about["positive"])
-        model.weights_ = np.array(about["weights"])
-        if isinstance(model, NonNegativeGLM):
-            model.__dict__.update({f"{name}_": about[name] for name in ("eps", "centre", "spread") if name in about})
-            model.intercept_, model.raw_coefficients_ = np.array(about["intercept"]), self.array(about["coefficients"])
-            model.scaler_ = about["scaler"] and self.scaler(about["scaler"])
-        return model
 
     def scaler(self, about: Json) -> Any:
         scaler = StandardScaler(with_mean=about["mean"] is not None)
