@@ -43,7 +43,7 @@ def main():
         one(ONE, "only")
         many(
             "from jupyter_stack.notebook.comm import _link\n"
-            f"for (cell, _), shown in list(_link._shown.items())[-{MAX_DASHBOARDS}:]: _link.do_dashboard(shown.id, cell)"
+            f"for (cell, _), one in list(_link._shown.items())[-{MAX_DASHBOARDS}:]: _link.do_dashboard(one.id, cell)"
         )
         without, with_ours = medians(300, lambda: bare("x = 1", "python"), lambda: many("x = 1", "python"))
         detail = f"{with_ours * 1000:.1f} ms against {without * 1000:.1f} ms"

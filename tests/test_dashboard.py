@@ -139,7 +139,7 @@ def test_that_line_is_offered_only_if_the_ensemble_does_not_lead_and_says_what_i
     said = " ".join(repr(stack).split())
     assert "%stack drop weak" in said
     assert f"to {stack.level_one.fair.mean():.2f}, where the true share is {y.mean():.2f}" in said
-    stack.add(weak=DecisionTreeClassifier(max_depth=1))
+    stack = Stack(frame(), target="y").add(pair())
     assert stack.verdict.gain > 0
     assert not stack.verdict.ensemble_wins
     assert "%stack drop" not in repr(stack)

@@ -16,7 +16,7 @@ from jupyter_stack.options import Options, flag
 
 MAX_CLASSES = 500
 
-_SCALES = {"log": (np.log, np.exp, 0), "log1p": (np.log1p, np.expm1, -1)}
+SCALES = {"log": (np.log, np.exp, 0), "log1p": (np.log1p, np.expm1, -1)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ class Target:
     def answers(self, predictions: Array, threshold: Array | float = 0.5) -> Array:
         """Predictions as the user's own labels, or on the user's own scale."""
         if self.classes is None:
-            return np.asarray(_SCALES[self.transform][1](predictions)) if self.transform else predictions
+            return np.asarray(SCALES[self.transform][1](predictions)) if self.transform else predictions
         called = self.called(predictions, threshold)
         return self.classes.take(1 - called if self.n_classes == 2 and self.positive == 0 else called)
 
@@ -196,7 +196,7 @@ def _numbers(column: Column, transform: str | None) -> Array:
     values = column.numbers().astype(float)
     if transform is None:
         return values
-    forward, _, floor = _SCALES[transform]
+    forward, _, floor = SCALES[transform]
     if values.min() <= floor:
         hint = "Use log1p." if values.min() > -1 else "Leave it out."
         raise StackError(

@@ -13,7 +13,8 @@ from jupyter_stack.engine import shipping
 from jupyter_stack.engine.fingerprint import SourceLines, fingerprint
 from jupyter_stack.engine.origins import FOUNDATIONS, source_digest, version_of
 from jupyter_stack.errors import StackError
-from jupyter_stack.learners.anatomy import params_of, parts, spine, task_of, template
+from jupyter_stack.learners.anatomy import params_of, parts, settings_of, spine, task_of
+from jupyter_stack.learners.copying import template
 from jupyter_stack.learners.labels import reads_positive
 from jupyter_stack.learners.libraries import library_of
 from jupyter_stack.learners.needs import needs_of
@@ -60,7 +61,9 @@ class Learner:
     @cached_property
     def uses_threads(self) -> bool:
         """False if its result would depend on the number of threads."""
-        return all(library_of(part).deterministic_threads(params_of(part)) for part in parts(self.estimator))
+        settings = [{name: value} for name, value in settings_of(self.estimator)]
+        libraries = [library_of(part) for part in parts(self.estimator)]
+        return all(library.deterministic_threads(setting) for library in libraries for setting in [{}, *settings])
 
 
 def declare(estimator: Any, label: str) -> Learner:
@@ -70,7 +73,8 @@ def declare(estimator: Any, label: str) -> Learner:
         copy = template(estimator)
         raw = needs_of(copy).encoding in ("raw", "text")
     except Exception as error:
-        raise StackError(f"{label} can't be copied: {type(error).__name__}: {error}") from error
+        kind = "" if isinstance(error, StackError) else f"{type(error).__name__}: "
+        raise StackError(f"{label} can't be copied: {kind}{error}") from error
     found = fingerprint(copy)
     doubt = str(found.doubt) if found.doubt else None
     pickled = None

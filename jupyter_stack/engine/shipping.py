@@ -52,7 +52,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return cached_property, (value.func,), {"attrname": value.attrname}
         if isinstance(value, _CACHED_FUNCTION) and is_users(sys.modules.get(value.__module__)):
             return lru_cache, (value.__wrapped__,)
+        if hasattr(type(value), "get_text_feature_indices") and value.is_fitted() and value.get_text_feature_indices():
+            return object.__new__, (type(value),), value.__getstate__(), None, None, _restore_catboost
         return super().reducer_override(value)
+
+
+def _restore_catboost(model: Any, state: dict[str, Any]) -> None:
+    """As CatBoost unpickles a model with text features, the model's next pickle or file crashes whatever reads it."""
+    content = state.pop("__model")
+    model.__setstate__({name: value for name, value in state.items() if not name.startswith("_test_eval")})
+    model.load_model(stream=io.BytesIO(content))
 
 
 class _Unpickler(pickle.Unpickler):

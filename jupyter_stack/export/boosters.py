@@ -46,7 +46,10 @@ def _through_a_file(model: Any, suffix: str) -> bytes:
 def read_booster(about: Json, content: bytes) -> Any:
     library, name = import_module(about["type"]), about["class"]
     if about["type"] == "catboost":
-        return getattr(library, name)().load_model(blob=content)
+        # From bytes it would leave out its parameters, and a Poisson model would predict logarithms.
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "model.cbm")).write_bytes(content)
+            return getattr(library, name)().load_model(str(file))
     if about["type"] == "lightgbm":
         booster = library.Booster(model_str=content.decode())
         return booster if name == "Booster" else _LightGBM(booster)

@@ -23,7 +23,7 @@ from jupyter_stack.fitting.notes import notes_on
 from jupyter_stack.fitting.predictor import Predictor
 from jupyter_stack.fitting.result import Result
 from jupyter_stack.fitting.run import run
-from jupyter_stack.learners.anatomy import rebuilt
+from jupyter_stack.learners.copying import rebuilt
 
 
 class _Stacked(Standalone):

@@ -21,7 +21,7 @@ from jupyter_stack.export.values import (
     write_zone,
 )
 from jupyter_stack.learners.needs import Needs
-from jupyter_stack.learners.preparation import Category, Number, Preparation
+from jupyter_stack.learners.preparation import Category, Document, Encoder, Number, Preparation
 
 Json = dict[str, Any]
 
@@ -99,6 +99,7 @@ def write_preparation(preparation: Preparation) -> Json:
         "encoders": [_write_encoder(encoder) for encoder in preparation.encoders],
         "names": write_values(preparation.names),
         "text": preparation.text,
+        "kinds": list(preparation.kinds.items()),
     }
 
 
@@ -108,10 +109,13 @@ def read_preparation(written: Json) -> Preparation:
         encoders=tuple(_read_encoder(one) for one in written["encoders"]),
         names=tuple(read_values(written["names"])),
         text=written["text"],
+        kinds=dict(written.get("kinds", ())),
     )
 
 
-def _write_encoder(encoder: Number | Category) -> Json:
+def _write_encoder(encoder: Encoder) -> Json:
+    if isinstance(encoder, Document):
+        return {"column": encoder.position, "document": True}
     if isinstance(encoder, Category):
         return {"column": encoder.position, "slots": dict(encoder.slots), "names": list(encoder.names)}
     return {
@@ -123,7 +127,9 @@ def _write_encoder(encoder: Number | Category) -> Json:
     }
 
 
-def _read_encoder(one: Json) -> Number | Category:
+def _read_encoder(one: Json) -> Encoder:
+    if "document" in one:
+        return Document(position=one["column"])
     if "slots" in one:
         return Category(position=one["column"], slots=one["slots"], names=tuple(one["names"]))
     return Number(

@@ -27,8 +27,9 @@ from jupyter_stack.export.onnx.runner import Runner
 from jupyter_stack.export.saved import SavedStack
 from jupyter_stack.export.values import read_values, write_values
 from jupyter_stack.fitting.predictor import Predictor
+from jupyter_stack.learners.frozen import OnColumns
 from jupyter_stack.learners.member import Member
-from jupyter_stack.learners.training import Calibrator, OnColumns
+from jupyter_stack.learners.training import Calibrator
 
 _BOOSTERS = ("xgboost", "catboost", "lightgbm")
 # A saved member is only ever given tables that the stack's schema has read.

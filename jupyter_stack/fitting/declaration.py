@@ -1,6 +1,7 @@
 """Everything that decides a stack, as an immutable value: data, options and learners."""
 
 import uuid
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,9 +23,11 @@ from jupyter_stack.ensemble.metalearners import METALEARNERS
 from jupyter_stack.ensemble.metrics import Metric
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.errors import StackError, unknown
+from jupyter_stack.learners.copying import seeded
 from jupyter_stack.options import CELL_OPTIONS, OPTIONS, Options, checked_options
 
 MAX_LEARNERS = 1_000
+_TWINS_SEED = 1_000_000
 _MEANT_AS_META = ("blender", "meta_model", "metalearner", "final_estimator", "meta")
 
 
@@ -84,11 +87,16 @@ def declare_entries(
     members = list(families(given))
     _check_count(len(members))
     entries: dict[str, Entry] = {}
+    alike: Counter[tuple[str, str]] = Counter()
     for name, family, estimator in members:
         if name in entries:
             raise StackError(f"two learners would be named {name!r}. Rename one, or its family.")
         line = (lines or {}).get(family)
-        entries[name] = Entry(name, declare(estimator, _label(name, line)), level, use, line)
+        learner = declare(estimator, _label(name, line))
+        alike[family, learner.digest] += 1
+        if (copies := alike[family, learner.digest]) > 1:  # the members of `[Forest() for _ in range(5)]` must differ
+            learner = declare(seeded(learner.estimator, _TWINS_SEED + copies), _label(name, line))
+        entries[name] = Entry(name, learner, level, use, line)
     return list(entries.values())
 
 

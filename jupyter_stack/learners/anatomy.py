@@ -1,7 +1,5 @@
-"""Looking inside an estimator, and making changed copies of one. The user's object is only read."""
+"""Looking inside an estimator."""
 
-import copy
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,10 +10,8 @@ from sklearn.utils import get_tags
 from jupyter_stack.errors import StackError
 from jupyter_stack.learners.libraries import comes_from, library_of
 
-Edit = Callable[[Any, dict[str, Any]], dict[str, Any]]
-
 _WRAPPED = ("estimator", "regressor", "classifier", "base_estimator")
-_KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request")
+_GRIDS = ("param_grid", "param_distributions")
 
 
 def params_of(estimator: Any) -> dict[str, Any]:
@@ -87,90 +83,31 @@ def task_of(name: str, estimator: Any) -> str | None:
     return "classification" if kind == "classifier" else "regression"
 
 
-def rebuilt(value: Any, edit: Edit = lambda estimator, params: params) -> Any:
-    """An unfitted copy, with the parameters of every estimator in it passed through `edit`.
+def settings_of(estimator: Any) -> Iterator[tuple[str, Any]]:
+    """The parameters that are set in any of its parts, and every value that a search in it tries."""
+    found: list[tuple[str, Any]] = []
 
-    This is `clone`, except that it also copes with CatBoost's list parameters and with plain classes.
-    """
-    if isinstance(value, FrozenEstimator):
+    def note(name: str, value: Any) -> Any:
+        found.append((name, value))
         return value
-    if type(value) in (list, tuple):
-        return type(value)(rebuilt(item, edit) for item in value)
-    if type(value) is dict:
-        return {key: rebuilt(item, edit) for key, item in value.items()}
-    library = library_of(value)
-    if not (given := params_of(value)) and not library.booster and not comes_from(value, "sklearn.base"):
-        return _copied(value)
-    params = edit(value, {name: rebuilt(item, edit) for name, item in given.items()})
-    try:
-        new = type(value)(**params)
-    except TypeError:
-        return _copied(value)
-    kept = params_of(new)
-    if not library.booster and any(kept.get(name) is not item for name, item in params.items()):
-        return _copied(value)  # its constructor changes its arguments, and would do so again
-    for name in _KEPT_BY_CLONE:
-        if name in getattr(value, "__dict__", ()):
-            setattr(new, name, copy.deepcopy(getattr(value, name)))
-    return new
+
+    for part in parts(estimator):
+        edited_settings(params_of(part), note)
+    return ((name, value) for name, value in found if value is not None)
 
 
-def _copied(value: Any) -> Any:
-    try:
-        return copy.deepcopy(value)
-    except TypeError:  # it holds something like a lock or an open file, which the copies share
-        if not hasattr(value, "fit"):
-            return value
-        new = copy.copy(value)
-        vars(new).update({name: _copied(item) for name, item in vars(value).items()})
-        return new
+def edited_settings(params: dict[str, Any], edit: Callable[[str, Any], Any]) -> dict[str, Any]:
+    """One estimator's parameters passed through `edit`, which gets each candidate of a search by its bare name."""
 
+    def in_grid(grid: Any) -> Any:
+        if not isinstance(grid, dict):
+            return [in_grid(one) for one in grid]
+        return {
+            name: [edit(name.rpartition("__")[2], one) for one in tried] if isinstance(tried, list | tuple) else tried
+            for name, tried in grid.items()
+        }
 
-def _accepts(estimator: Any, name: str) -> bool:
-    declared = inspect.signature(type(estimator).__init__).parameters
-    return name in declared or any(one.kind is one.VAR_KEYWORD for one in declared.values())
-
-
-def template(estimator: Any) -> Any:
-    """A copy without thread counts or verbosity, which change no result and so no cache key."""
-
-    def edit(part: Any, params: dict[str, Any]) -> dict[str, Any]:
-        library = library_of(part)
-        declared = inspect.signature(type(part).__init__).parameters
-        for name in {*library.threads, *library.logging} & set(params):
-            if name not in declared or declared[name].default is not inspect.Parameter.empty:
-                del params[name]
-        if library.named_categories:  # CatBoost copies lists, which `clone` inside a search refuses
-            for name in (library.named_categories, "class_weights", "text_features"):
-                if isinstance(params.get(name), list):
-                    params[name] = tuple(params[name])
-        return params
-
-    return rebuilt(estimator, edit)
-
-
-def configured(estimator: Any, seed: int, threads: int) -> Any:
-    """A copy that is ready to fit: silent, on that many threads, and seeded if it wasn't."""
-
-    def edit(part: Any, params: dict[str, Any]) -> dict[str, Any]:
-        library = library_of(part)
-        wanted = dict(library.quiet)
-        if library.booster or library.to_one_thread:
-            wanted[library.threads[0]] = threads
-        unseeded = all(params.get(name) is None for name in library.seeds)
-        if unseeded and (library.booster or library.seeds[0] in params):
-            wanted[library.seeds[0]] = seed
-        splitter: Any = params.get("cv")
-        if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
-            splitter.random_state = seed
-        return params | {name: value for name, value in wanted.items() if _accepts(part, name)}
-
-    return rebuilt(estimator, edit)
-
-
-def with_params(estimator: Any, part: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
-    """A copy in which one part has other parameters."""
-    return rebuilt(estimator, lambda one, params: change(params) if one is part else params)
+    return {name: in_grid(value) if name in _GRIDS and value else edit(name, value) for name, value in params.items()}
 
 
 def single_threaded(fitted: Any) -> None:

@@ -20,7 +20,8 @@ class Stopping:
     # The parameters without early stopping, and without any other spelling of those in `chosen`.
     switched_off: Callable[[Params], dict[str, Any]]
     # The learner splits its own rows, which is enough unless there are groups or times.
-    splits_itself: bool = False
+    splits_itself: Callable[[Params], bool] = lambda params: False
+    share: str = "validation_fraction"  # the parameter that says how many rows to stop on
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Library:
     labels: Literal["given", "packed", "all"] = "given"
     categories: Callable[[Params], str] = lambda params: "codes"  # how a tree learner takes them
     named_categories: str | None = None  # the parameter that lists categorical columns
+    # The parameters that make it treat columns of codes as it would pandas' categories, which are given by position
+    # with their number of levels and whether they are ordered.
+    finds_categories: Callable[[Params, Mapping[int, tuple[int, bool]]], dict[str, Any]] | None = None
+    gives_margins: Callable[[Params], bool] = lambda params: False  # from `predict_proba`
     forbidden: str = ""  # characters that a column's name can't hold
     booster: bool = False
     on_gpu: Callable[[Params], bool] = lambda params: False
@@ -77,12 +82,39 @@ def _catboost_validation(estimator: Any, X: Any, y: Any, weights: Any) -> dict[s
     return {"eval_set": Pool(X, y, weight=weights, **kinds)}
 
 
+def _lightgbm_categories(params: Params, found: Mapping[int, tuple[int, bool]]) -> dict[str, Any]:
+    unordered = [at for at, (_, ordered) in found.items() if not ordered]
+    if any(params.get(name) is not None for name in _LIGHTGBM_CATEGORIES):
+        unordered = []
+    # It says that it ignores this in the constructor, but only its Python layer does.
+    warnings.filterwarnings("ignore", "categorical_feature keyword has been found in `params`")
+    return {"categorical_feature": unordered} if unordered else {}
+
+
+def _histogram_categories(params: Params, found: Mapping[int, tuple[int, bool]]) -> dict[str, Any]:
+    few = [at for at, (levels, _) in found.items() if levels <= params["max_bins"]]  # it refuses more
+    return {"categorical_features": few} if few and str(params["categorical_features"]) == "from_dtype" else {}
+
+
+def _lightgbm_ignores_threads(params: Params) -> bool:
+    sampling = (params.get(name) for name in ("data_sample_strategy", "boosting_type", "boosting", "boost"))
+    return "goss" not in sampling and not params.get("use_quantized_grad") and not params.get("linear_tree")
+
+
+MONOTONE = ("monotone_constraints", "monotone_constraint", "monotonic_cst", "mc")
+_LIGHTGBM_CATEGORIES = (
+    "categorical_feature",
+    "cat_feature",
+    "categorical_column",
+    "cat_column",
+    "categorical_features",
+)
 _LIGHTGBM_PATIENCE = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
 _LIGHTGBM_ROUNDS = (
     "num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds",
     "nrounds", "num_boost_round", "max_iter",
 )  # fmt: skip
-_CATBOOST_PATIENCE = ("early_stopping_rounds", "od_wait", "od_pval", "od_type", "use_best_model")
+_CATBOOST_PATIENCE = ("early_stopping_rounds", "od_wait", "od_pval", "od_type", "use_best_model", "eval_fraction")
 _CATBOOST_ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 ROUNDS = (*_CATBOOST_ROUNDS, *_LIGHTGBM_ROUNDS)
 
@@ -95,6 +127,7 @@ LIBRARIES = {
         categories=lambda params: (
             "dtype" if params.get("enable_categorical") and params.get("tree_method") != "exact" else "codes"
         ),
+        gives_margins=lambda params: params.get("objective") == "binary:logitraw",
         forbidden="[]<",
         booster=True,
         on_gpu=lambda params: str(params.get("device")).startswith(("cuda", "gpu", "sycl")),
@@ -123,7 +156,10 @@ LIBRARIES = {
         seeds=("random_state", "seed", "random_seed"),
         logging=("verbose", "verbosity"),
         quiet={"verbose": -1},
-        forbidden='[]{}:,"',
+        finds_categories=_lightgbm_categories,
+        gives_margins=lambda params: callable(params.get("objective")),
+        forbidden='[]{}:,"\n\r\t\v\f',
+        deterministic_threads=_lightgbm_ignores_threads,
         booster=True,
         on_gpu=lambda params: (params.get("device") or params.get("device_type")) in ("gpu", "cuda"),
         to_one_thread=_one_job,
@@ -149,10 +185,12 @@ LIBRARIES = {
             validation=_catboost_validation,
             # Left to itself, CatBoost would take another learning rate for another number of rounds.
             chosen=lambda model: {
-                "iterations": model.get_best_iteration() + 1,
+                "iterations": model.tree_count_,
                 "learning_rate": model.learning_rate_,
             },
             switched_off=lambda params: _without(params, (*_CATBOOST_PATIENCE, *_CATBOOST_ROUNDS, "eta")),
+            splits_itself=lambda params: bool(params.get("eval_fraction")),
+            share="eval_fraction",
         ),
         cost=(0.02, 0.0005, 1000),
     ),
@@ -164,12 +202,14 @@ LIBRARIES = {
 _FLAG_OFF: Callable[[Params], dict[str, Any]] = lambda params: {**params, "early_stopping": False}  # noqa: E731
 LIBRARIES["sklearn.ensemble._hist_gradient_boosting"] = Library(
     stopping=Stopping(
-        asked=lambda params: params.get("early_stopping") is True,
+        # With no fraction it stops on its training loss, which needs no help.
+        asked=lambda params: params.get("early_stopping") is True and params["validation_fraction"] is not None,
         validation=lambda _, X, y, weights: {"X_val": X, "y_val": y, "sample_weight_val": weights},
         chosen=lambda model: {"max_iter": max(int(model.validation_score_.argmax()), 1)},
         switched_off=_FLAG_OFF,
-        splits_itself=True,
+        splits_itself=lambda params: True,
     ),
+    finds_categories=_histogram_categories,
     cost=(0.015, 0.002, 100),
 )
 LIBRARIES["sklearn.ensemble._gb"] = Library(
@@ -178,7 +218,7 @@ LIBRARIES["sklearn.ensemble._gb"] = Library(
         validation=None,
         chosen=lambda model: {"n_estimators": model.n_estimators_},
         switched_off=lambda params: {**params, "n_iter_no_change": None},
-        splits_itself=True,
+        splits_itself=lambda params: True,
     ),
     cost=(0.4, 0.001, 100),
 )
@@ -188,7 +228,7 @@ LIBRARIES["sklearn.neural_network"] = LIBRARIES["sklearn.linear_model._stochasti
         validation=None,
         chosen=lambda model: {"max_iter": max(model.n_iter_ - model.n_iter_no_change, 1)},
         switched_off=_FLAG_OFF,
-        splits_itself=True,
+        splits_itself=lambda params: True,
     )
 )
 LIBRARIES["sklearn.ensemble._forest"] = Library(to_one_thread=_one_job, cost=(0.12, 0.0007, 100))

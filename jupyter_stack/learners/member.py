@@ -57,6 +57,11 @@ class Member:
         rows = len(table)
         if not rows:
             return np.empty((0, self.target.n_classes) if self.target.n_classes else 0)
+        incomplete = self.preparation.incomplete_rows(table)
+        if incomplete.any() and not incomplete.all():  # so that a row's prediction doesn't depend on its batch
+            groups = [np.flatnonzero(incomplete), np.flatnonzero(~incomplete)]
+            outputs = np.concatenate([self.output(table.take(group)) for group in groups])
+            return outputs[np.argsort(np.concatenate(groups))]
         X = self.preparation.apply(table)
         if self.seen is None:
             return _checked(self.estimator.predict(X), (rows,))
@@ -64,11 +69,20 @@ class Member:
             given = _checked(self.estimator.predict_proba(X), (rows, len(self.seen)))
         else:
             given = self.calibrator.predict_proba(self.estimator, X)
+        if len(self.seen) > 2 and given.min() >= 0 and given.max() <= 1:
+            given = _summing_to_one(given)
         if given.min() < -1e-6 or np.abs(given.sum(axis=1) - 1).max() > 1e-3:
             raise StackError("its probabilities are negative or don't sum to 1.")
         output = np.zeros((rows, self.target.n_classes))
         output[:, self.seen] = given.clip(0, 1)
         return output
+
+
+def _summing_to_one(given: Array) -> Array:
+    """A booster's one-against-all objective gives each class a probability by itself."""
+    sums = given.sum(axis=1, keepdims=True)
+    is_off = (np.abs(sums - 1) > 1e-5) & (sums > 0)
+    return np.asarray(np.divide(given, sums, out=given.copy(), where=is_off))
 
 
 def _checked(returned: Any, shape: tuple[int, ...]) -> Array:

@@ -22,6 +22,7 @@ MOST_LEVELS, MOST_ONE_HOT = 64, 1_024
 MOST_DENSE_CELLS = 250_000_000
 _MEDIAN_SAMPLE = 10_000
 _PART_CELLS, _LEAST_PART_ROWS = 1_000_000, 20_000
+_TYPES = {"f": np.float64, "i": np.int64, "b": np.bool_}
 CALENDAR = ("month", "day_of_week", "hour")
 
 
@@ -70,14 +71,26 @@ class Category:
 
 
 @dataclass(frozen=True)
+class Document:
+    """Text that the learner reads itself."""
+
+    position: int
+
+
+Encoder = Number | Category | Document
+
+
+@dataclass(frozen=True)
 class Preparation:
     """Turns a table with the training columns, in their order, into what one learner takes."""
 
     needs: Needs
-    encoders: tuple[Number | Category, ...] = ()
+    encoders: tuple[Encoder, ...] = ()
     names: tuple[Hashable, ...] = ()  # of the columns that come out
     renamed: Mapping[Hashable, Hashable] = field(default_factory=dict)
     text: int = 0  # the position of a vectorizer's column
+    # For the raw frame, NumPy's kind of each column of numbers in training, by position: "f", "i" or "b".
+    kinds: Mapping[int, str] = field(default_factory=dict)
 
     def sources(self) -> list[int]:
         """For each column that comes out, the position of the one it came from."""
@@ -87,9 +100,9 @@ class Preparation:
 
     def apply(self, table: Table) -> Any:
         if self.needs.encoding == "raw":
-            return table.raw()
+            return self._as_in_training(table).raw()
         if self.needs.encoding == "text":
-            return table.columns[self.text].series().astype(object).fillna("").astype(str)
+            return _documents(table.columns[self.text])
         columns = [
             values for encoder in self.encoders for values in self._encode(encoder, table.columns[encoder.position])
         ]
@@ -106,6 +119,27 @@ class Preparation:
             return np.stack(columns, axis=1, dtype=dtype)
         return pd.DataFrame(np.stack(columns, dtype=dtype).T, columns=list(self.names), copy=False)
 
+    def incomplete_rows(self, table: Table) -> Array:
+        """Those with a gap or a fraction in a column that training had as integers, or as booleans."""
+        found = np.zeros(len(table), dtype=bool)
+        for position, kind in self.kinds.items():
+            values = table.columns[position].values
+            if kind != "f" and values.dtype.kind == "f":
+                found |= values != np.trunc(values)
+        return found
+
+    def _as_in_training(self, table: Table) -> Table:
+        """pandas makes 1 into 1.0 for another row's gap, and the user's code may tell the two apart.
+
+        So complete rows get the training types, and the others, which `Member` sends by themselves, get floats.
+        """
+        is_complete, columns = not self.incomplete_rows(table).any(), list(table.columns)
+        for position, kind in self.kinds.items():
+            values, wanted = columns[position].values, kind if is_complete else "f"
+            if _kind_of(values) != wanted and (wanted != "b" or np.isin(values, (0, 1)).all()):
+                columns[position] = replace(columns[position], values=values.astype(_TYPES[wanted]))
+        return replace(table, columns=tuple(columns))
+
     def gather(self, table: Table, rows: Array) -> Any:
         """`apply` for some of a table's rows. A large matrix is filled in parts, so the rows are never held twice."""
         size = max(_PART_CELLS // max(len(self.names), 1), _LEAST_PART_ROWS)
@@ -117,7 +151,9 @@ class Preparation:
             whole[start : start + size] = self.apply(table.take(rows[start : start + size])) if start else first
         return whole if table.form == "array" else pd.DataFrame(whole, columns=first.columns, copy=False)
 
-    def _encode(self, encoder: Number | Category, column: Column) -> list[Any]:
+    def _encode(self, encoder: Encoder, column: Column) -> list[Any]:
+        if isinstance(encoder, Document):
+            return [_documents(column).to_numpy(object)]
         if isinstance(encoder, Number):
             return [encoder.values(column)]
         codes = encoder.codes(column)
@@ -139,26 +175,33 @@ def prepare(
     rows: Array,
     weights: Array | None,
     forbidden: str = "",
-    categorical: Collection[Any] = (),
+    categorical: Collection[int] = (),
+    documents: Collection[int] = (),
+    whole: Collection[int] = (),
 ) -> Preparation:
-    """Learn a preparation from some rows. `categorical` names numeric columns that the learner takes as categories."""
+    """Learn a preparation from some rows.
+
+    The last three are positions: of numbers that the learner takes as categories, of text that it reads itself, and of
+    dates that must not be taken apart.
+    """
     if needs.encoding == "raw":
-        return Preparation(needs)
+        numbers = [(at, one) for at, one in enumerate(table.columns) if one.kind == "number" and one.levels is None]
+        return Preparation(needs, kinds={at: _kind_of(column.values) for at, column in numbers})
     if needs.encoding == "text":
         return Preparation(needs, text=_document_column(table))
-    is_category = [
-        column.kind == "category" or position in categorical or column.name in categorical
-        for position, column in enumerate(table.columns)
-    ]
+    is_category = [column.kind == "category" or at in categorical for at, column in enumerate(table.columns)]
     most = max(8, min(MOST_LEVELS, MOST_ONE_HOT // max(sum(is_category), 1)))
-    encoders: list[Number | Category] = []
+    encoders: list[Encoder] = []
     calendar: list[Number] = []  # these go last, so that other columns keep their positions
     for position, column in enumerate(one.take(rows) for one in table.columns):
+        if position in documents:
+            encoders.append(Document(position))
+            continue
         if is_category[position]:
             encoders.append(_category(position, column, weights, most if needs.encoding == "onehot" else None))
             continue
         encoders.append(_number(Number(position, None), column, weights, needs))
-        for part in CALENDAR if column.kind == "date" else ():
+        for part in CALENDAR if column.kind == "date" and position not in whole else ():
             if len(pd.unique(getattr(column.dates().dropna(), part))) > 1:
                 calendar.append(_number(Number(position, None, part=part), column, weights, needs))
     encoders += calendar
@@ -166,6 +209,14 @@ def prepare(
     names = _acceptable(wanted, forbidden)
     renamed = {old: new for old, new in zip(wanted, names, strict=True) if old != new and old not in names}
     return Preparation(needs, tuple(encoders), tuple(names), renamed)
+
+
+def _kind_of(values: Array) -> str:
+    return "i" if values.dtype.kind == "u" else values.dtype.kind
+
+
+def _documents(column: Column) -> Any:
+    return column.series().astype(object).fillna("").astype(str)
 
 
 def _number(encoder: Number, column: Column, weights: Array | None, needs: Needs) -> Number:
@@ -209,11 +260,13 @@ def _category(position: int, column: Column, weights: Array | None, most: int | 
     return Category(position, slots, (*(keys[place] for place in common), "(other)"))
 
 
-def _names(encoder: Number | Category, table: Table, needs: Needs) -> list[Hashable]:
+def _names(encoder: Encoder, table: Table, needs: Needs) -> list[Hashable]:
     name = table.columns[encoder.position].name
     if isinstance(encoder, Number):
         return [f"{name}_{encoder.part}" if encoder.part else name]
-    return [f"{name}_{level}" for level in encoder.names] if needs.encoding == "onehot" else [name]
+    if isinstance(encoder, Category) and needs.encoding == "onehot":
+        return [f"{name}_{level}" for level in encoder.names]
+    return [name]
 
 
 def _acceptable(names: list[Hashable], forbidden: str) -> list[Hashable]:

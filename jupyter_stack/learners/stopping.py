@@ -3,21 +3,24 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import log_loss
 from sklearn.pipeline import Pipeline
+from sklearn.utils.class_weight import compute_class_weight
 
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.text import Array
 from jupyter_stack.errors import StackError
-from jupyter_stack.learners.anatomy import is_search, params_of, spine, steps_of, with_params
+from jupyter_stack.learners.anatomy import is_search, params_of, spine, steps_of
+from jupyter_stack.learners.copying import with_params
 from jupyter_stack.learners.libraries import Stopping, comes_from, library_of
 from jupyter_stack.learners.weighting import weight_keywords
 
-VALIDATION_SHARE = 0.15
+_VALIDATION_SHARE = 0.15
 _AUTOMATIC_ABOVE = 10_000  # rows, for HistGradientBoosting's early_stopping="auto"
 
 
@@ -39,7 +42,7 @@ def stopping_of(estimator: Any) -> Stopping | None:
     stopping = library_of(last).stopping
     if stopping is None or not stopping.asked(params_of(last)):
         return None
-    return None if stopping.splits_itself and not _reachable(estimator) else stopping
+    return None if stopping.splits_itself(params_of(last)) and not _reachable(estimator) else stopping
 
 
 def _reachable(estimator: Any) -> bool:
@@ -48,11 +51,23 @@ def _reachable(estimator: Any) -> bool:
 
 def needs_validation_rows(estimator: Any, data: Dataset) -> bool:
     structured = data.groups is not None or data.times is not None
-    if stopping := stopping_of(estimator):
-        return structured or not stopping.splits_itself
     last = spine(estimator)[-1]
-    automatic = params_of(last).get("early_stopping") == "auto" and len(data) > _AUTOMATIC_ABOVE
-    return structured and automatic and _reachable(estimator) and library_of(last).stopping is not None
+    params = params_of(last)
+    if stopping := stopping_of(estimator):
+        return structured or not stopping.splits_itself(params)
+    automatic = params.get("early_stopping") == "auto" and params.get("validation_fraction") is not None
+    is_large = len(data) > _AUTOMATIC_ABOVE
+    return structured and automatic and is_large and _reachable(estimator) and library_of(last).stopping is not None
+
+
+def validation_share(estimator: Any, rows: int) -> float:
+    """Of a fit's rows, for stopping on. A whole number is a count of rows."""
+    last = spine(estimator)[-1]
+    stopping = library_of(last).stopping
+    asked = params_of(last).get(stopping.share) if stopping else None
+    if isinstance(asked, Integral):
+        return int(asked) / rows
+    return float(asked or _VALIDATION_SHARE)
 
 
 def chosen_by(fitted: Any) -> dict[str, Any]:
@@ -105,6 +120,8 @@ def fit_stopping(model: Any, train: Rows, validation: Rows) -> dict[str, Any]:
                 f"early stopping can't reach {type(last).__name__} inside {type(wrapper).__name__} there. "
                 "Give it a fixed number of rounds, or make it the last step of the outermost Pipeline."
             )
+    if library_of(last).booster and params_of(last).get(stopping.share):
+        last.set_params(**{stopping.share: None})  # CatBoost refuses both a fraction and the rows
     rows = stopping.validation(last, validation.X, validation.y, validation.weights)
     model.fit(train.X, train.y, **train.keywords(model), **rows)
     return chosen_by(model)
@@ -124,7 +141,10 @@ def _fit_stepwise(model: Any, stopping: Stopping, train: Rows, validation: Rows)
     model.set_params(**stopping.switched_off(params))
     keywords = train.keywords(model)
     if by_epoch and is_classifier(model):
-        keywords["classes"] = np.unique(train.y)
+        keywords["classes"] = classes = np.unique(train.y)
+        if params.get("class_weight") == "balanced":  # which `partial_fit` can't work out from a part of the rows
+            balanced = compute_class_weight("balanced", classes=classes, y=train.y)
+            model.set_params(class_weight=dict(zip(classes, balanced, strict=True)))
     best, lowest, kept = 0, np.inf, vars(model)
     for done in range(1, params[rounds] + 1):
         if by_epoch:

@@ -1,6 +1,7 @@
 """One fit: a learner on one set of rows."""
 
 import random
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,29 +17,22 @@ from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.folds import Split, can_learn, folds_within, one_split
 from jupyter_stack.data.schema import Schema
 from jupyter_stack.data.table import Table
-from jupyter_stack.data.target import Target
-from jupyter_stack.data.text import Array, as_number, level_key
-from jupyter_stack.errors import StackError, listing
+from jupyter_stack.data.text import Array
+from jupyter_stack.errors import StackError
 from jupyter_stack.learners import stopping
-from jupyter_stack.learners.anatomy import (
-    configured,
-    params_of,
-    parts,
-    rebuilt,
-    single_threaded,
-    spine,
-    steps_of,
-    with_params,
-)
+from jupyter_stack.learners.anatomy import params_of, parts, single_threaded, spine, steps_of
+from jupyter_stack.learners.columns import constrained, for_prepared_columns, listed_in
+from jupyter_stack.learners.copying import configured, rebuilt
+from jupyter_stack.learners.frozen import as_it_is
+from jupyter_stack.learners.labels import labels_for, places_of, relabelled
 from jupyter_stack.learners.libraries import library_of
 from jupyter_stack.learners.member import Member
 from jupyter_stack.learners.needs import needs_of
-from jupyter_stack.learners.preparation import Category, Preparation, prepare
+from jupyter_stack.learners.preparation import Preparation, prepare
 from jupyter_stack.learners.stopping import Rows
-from jupyter_stack.learners.weighting import is_routed
+from jupyter_stack.learners.weighting import is_routed, needs_routing, request_weights
 
 _CALIBRATION_FOLDS = 3
-_NAME_COLUMNS = ("monotone_constraints", "interaction_constraints", "monotonic_cst", "categorical_features")
 
 
 def train(
@@ -47,21 +41,19 @@ def train(
     """Fit a copy of `template` on some rows. Returns it with what its early stopping chose, if any."""
     random.seed(seed)
     np.random.seed(seed)
+    if isinstance(template, FrozenEstimator):
+        return as_it_is(template, whole, rows), {}
     estimator = configured(stopping.with_choice(template, choice) if choice else template, seed, threads)
-    if isinstance(estimator, FrozenEstimator):
-        return _as_it_is(estimator, whole), {}
     table, data = whole.features, whole.bare().take(rows)
-    libraries = [library_of(part) for part in parts(estimator)]
-    last = spine(estimator)[-1]
-    listed = library_of(last).named_categories
-    needs = needs_of(estimator)
-    told = tuple(params_of(last).get(listed) or ()) if listed and needs.encoding == "native" else ()
-    forbidden = "".join(library.forbidden for library in libraries)
-    preparation = prepare(needs, table, rows, data.weights, forbidden, told)
-    estimator = _told_of(estimator, preparation, table)
-    labels = _labels_for(data.target, {library.labels for library in libraries})
+    preparation = _preparation(estimator, table, rows, data.weights)
+    estimator = for_prepared_columns(estimator, preparation, table)
+    if (labels := labels_for(estimator, data.target)) is not None:
+        estimator = relabelled(estimator, data.target, labels)
     job = _Training(table, data, preparation, labels, seed)
-    with config_context(enable_metadata_routing=is_routed(estimator)):
+    routes_weights = data.weights is not None and needs_routing(estimator)
+    with config_context(enable_metadata_routing=routes_weights or is_routed(estimator)):
+        if routes_weights:
+            request_weights(estimator)
         calibrator = None
         if labels is not None and not _gives_probabilities(estimator):
             calibrator = job.calibrator(estimator)
@@ -70,98 +62,31 @@ def train(
     seen = None
     if labels is not None:
         known = getattr(calibrator.model if calibrator else estimator, "classes_", None)
-        seen = _places(np.unique(labels[data.target.values]) if known is None else known, labels.tolist())
+        seen = places_of(np.unique(labels[data.target.values]) if known is None else known, labels.tolist())
     member = Member(estimator, preparation, Schema.of(table), data.target.without_rows(), seen, calibrator)
     return member, chosen
 
 
+def _preparation(estimator: Any, table: Table, rows: Array, weights: Array | None) -> Preparation:
+    needs = needs_of(estimator)
+    forbidden = "".join(library_of(part).forbidden for part in parts(estimator))
+    categories, documents = (
+        listed_in(option, estimator, table) if needs.encoding == "native" else ()
+        for option in ("cat_features", "text_features")
+    )
+    return prepare(needs, table, rows, weights, forbidden, categories, documents, constrained(estimator, table))
+
+
 def _gives_probabilities(estimator: Any) -> bool:
+    last = spine(estimator)[-1]
+    if library_of(last).gives_margins(params_of(last)):
+        return False
     # StackingClassifier's default final estimator does, but it says so only once it is fitted.
     return hasattr(estimator, "predict_proba") or params_of(estimator).get("final_estimator", 0) is None
 
 
 def _several(groups: Array | None) -> bool:
     return groups is not None and bool(np.ptp(groups))
-
-
-def _as_it_is(frozen: FrozenEstimator, data: Dataset) -> Member:
-    """A model that is already trained gets the columns that it was trained on."""
-    target, table = data.target, data.features
-    names = list(getattr(frozen, "feature_names_in_", getattr(frozen, "feature_names_", ())))
-    model: Any = frozen
-    if table.form == "frame" and names and names != table.names and all(map(table.has, names)):
-        model = OnColumns(frozen, [table.column(name).name for name in names])
-    seen = None
-    if target.n_classes:
-        if not hasattr(frozen, "predict_proba"):
-            raise StackError(
-                "it has no probabilities, and a frozen model can't be calibrated here. Calibrate it first."
-            )
-        known = np.asarray(frozen.classes_)
-        packed = library_of(spine(frozen.estimator)[-1]).labels == "packed" and len(known) == target.n_classes
-        seen = np.arange(len(known)) if packed else _places(known, target.labels)
-    return Member(model, Preparation(needs_of(frozen)), Schema.of(table), target.without_rows(), seen)
-
-
-@dataclass(frozen=True)
-class OnColumns:
-    estimator: Any
-    names: list[Any]
-
-    def predict(self, X: Any) -> Any:
-        return self.estimator.predict(X[self.names])
-
-    def predict_proba(self, X: Any) -> Any:
-        return self.estimator.predict_proba(X[self.names])
-
-
-def _told_of(estimator: Any, preparation: Preparation, table: Table) -> Any:
-    """Make the parameters that name columns agree with the prepared ones."""
-
-    def follow(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {follow(name): item for name, item in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(map(follow, value))
-        return preparation.renamed.get(value, value) if isinstance(value, str) else value
-
-    last = spine(estimator)[-1]
-    changes = {name: follow(value) for name, value in params_of(last).items() if name in _NAME_COLUMNS}
-    changes = changes if preparation.renamed else {}
-    if preparation.needs.encoding == "native":
-        documents = params_of(last).get("text_features") or ()
-        changes[str(library_of(last).named_categories)] = (
-            tuple(
-                at
-                for at, encoder in enumerate(preparation.encoders)
-                if isinstance(encoder, Category) and at not in documents and table.names[at] not in documents
-            )
-            or None
-        )
-    return with_params(estimator, last, lambda params: params | changes) if changes else estimator
-
-
-def _labels_for(target: Target, styles: set[str]) -> Array | None:
-    """The label that the estimator is given for each of the target's classes."""
-    if target.classes is None:
-        return None
-    if "all" in styles:
-        return np.arange(target.n_classes)
-    if "packed" in styles or (target.classes.dtype.kind == "f" and (target.classes % 1 != 0).any()):
-        # XGBoost needs labels 0..k-1 with no gaps, and a rare class may be absent from this fold.
-        present = np.bincount(target.values, minlength=target.n_classes) > 0
-        return np.where(present, np.cumsum(present) - 1, -1)
-    return target.classes.astype(str) if target.classes.dtype == object else target.classes
-
-
-def _places(known: Any, labels: list[Any]) -> Array:
-    """Where an estimator's classes are among ours. CatBoost hands some labels back as another type."""
-    known = np.ravel(known).tolist()
-    for same in (level_key, as_number):
-        places = {same(label): place for place, label in enumerate(labels)}
-        if all(same(label) is not None and same(label) in places for label in known):
-            return np.array([places[same(label)] for label in known])
-    raise StackError(f"its classes {listing(known)} are not the target's, {listing(labels)}.")
 
 
 @dataclass(frozen=True)
@@ -172,9 +97,13 @@ class Calibrator:
     model: Any = None
 
     def margins(self, estimator: Any, X: Any) -> Array:
-        if hasattr(estimator, "decision_function"):
-            margins = np.asarray(estimator.decision_function(X), dtype=float)
-            return margins.reshape(len(margins), -1)
+        # Under some objectives a booster's `predict_proba` gives margins.
+        for method in ("decision_function", "predict_proba"):
+            if hasattr(estimator, method):
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Cannot compute class probabilities")
+                    margins = np.asarray(getattr(estimator, method)(X), dtype=float)
+                return margins.reshape(len(margins), -1)
         return np.asarray(np.ravel(estimator.predict(X))[:, None] == self.labels, dtype=float)
 
     def predict_proba(self, estimator: Any, X: Any) -> Array:
@@ -207,7 +136,7 @@ class _Training:
         return stopping.chosen_by(estimator) if stopping.stopping_of(estimator) else {}
 
     def validation_split(self, estimator: Any) -> Split:
-        share = params_of(spine(estimator)[-1]).get("validation_fraction") or stopping.VALIDATION_SHARE
+        share = stopping.validation_share(estimator, len(self.data))
         split = self.with_every_class(one_split(self.data.bare(), share, self.seed))
         if not len(split.holdout) or not can_learn(self.data, split.train):
             raise StackError("its training rows have too few rows, groups or times to hold some out and stop on.")
@@ -243,6 +172,8 @@ class _Training:
                 if (partition and _several(data.groups)) or not (partition or predicts):
                     splits = folds_within(data, everything, part.cv or 5, self.seed)
                     part.cv = [(split.train, split.holdout) for split in splits]
+                    if getattr(part, "store_cv_results", False):  # RidgeCV has them only for leaving one row out
+                        part.store_cv_results = False
             break
 
     def calibrator(self, estimator: Any) -> Calibrator:

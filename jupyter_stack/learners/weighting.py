@@ -1,8 +1,10 @@
 """Getting row weights to every step that takes them."""
 
+from inspect import signature
 from typing import Any
 
-from sklearn import get_config
+from sklearn import config_context, get_config
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -16,6 +18,36 @@ def is_routed(estimator: Any) -> bool:
     """Whether the user has said, by scikit-learn's metadata routing, where weights and groups go."""
     requested = any("_metadata_request" in getattr(part, "__dict__", ()) for part in parts(estimator))
     return requested and bool(get_config()["enable_metadata_routing"])
+
+
+def _is_search_of_pipeline(estimator: Any) -> bool:
+    """Without routing, the weights reach such a search's fits, but not the scores by which it chooses."""
+    return any(is_search(part) and weight_keywords(part) not in ([], [WEIGHT]) for part in spine(estimator))
+
+
+def needs_routing(estimator: Any) -> bool:
+    """Whether only metadata routing gets the weights everywhere, and every part that takes them knows of routing."""
+    if is_routed(estimator) or not _is_search_of_pipeline(estimator):
+        return False
+    with config_context(enable_metadata_routing=True):
+        return all(hasattr(part, "set_fit_request") for part in parts(estimator) if has_fit_parameter(part, WEIGHT))
+
+
+def request_weights(estimator: Any) -> None:
+    """In place, and with routing on."""
+
+    def weighted(scoring: Any) -> Any:
+        if isinstance(scoring, list | tuple | set | dict):
+            return {name: weighted(scoring[name] if isinstance(scoring, dict) else name) for name in scoring}
+        scorer = get_scorer(scoring)
+        return scorer.set_score_request(sample_weight=True) if hasattr(scorer, "set_score_request") else scoring
+
+    for part in parts(estimator):
+        if is_search(part):
+            part.scoring = weighted(part.scoring)
+        for method in ("fit", "score"):
+            if hasattr(part, f"set_{method}_request") and WEIGHT in signature(getattr(type(part), method)).parameters:
+                getattr(part, f"set_{method}_request")(sample_weight=True)
 
 
 def weight_keywords(estimator: Any) -> list[str]:
@@ -42,6 +74,6 @@ def weight_note(estimator: Any) -> str | None:
     keywords = weight_keywords(estimator)
     if not keywords:
         return "takes no weights, so it is fitted without them and scored with them."
-    if WEIGHT not in keywords and any(map(is_search, spine(estimator))):
+    if _is_search_of_pipeline(estimator) and not needs_routing(estimator):
         return "is fitted with the weights, but a search around a Pipeline ranks its candidates without them."
     return None

@@ -15,7 +15,7 @@ from jupyter_stack.export.onnx.graph import DOUBLE, INT64, STRING, Graph, Tensor
 from jupyter_stack.export.onnx.learners import calibrated, output_of
 from jupyter_stack.fitting.predictor import Predictor
 from jupyter_stack.learners.member import Member
-from jupyter_stack.learners.preparation import MISSING_LEVEL, Category, Number, Preparation
+from jupyter_stack.learners.preparation import MISSING_LEVEL, Category, Document, Number, Preparation
 from jupyter_stack.options import quoted
 
 Outputs = dict[str, tuple[Tensor, int, list[Any]]]
@@ -120,6 +120,8 @@ def _prepared(graph: Graph, preparation: Preparation, table: Table, wires: list[
     numbers = iter(_numbers(graph, [one for one in encoders if isinstance(one, Number)], wires))
     made = []
     for one in encoders:
+        if isinstance(one, Document):
+            raise Unconvertible("CatBoost's text features have no ONNX form")
         made += [next(numbers)] if isinstance(one, Number) else _category(graph, one, preparation, table, wires)
     made = [replace(wire, name=name) for wire, name in zip(made, preparation.names, strict=True)]
     if table.matrix is None:

@@ -14,7 +14,7 @@ from jupyter_stack.export.onnx.catboost import catboost
 from jupyter_stack.export.onnx.graph import Graph, Tensor, Unconvertible, Wire, wires_of
 from jupyter_stack.export.onnx.steps import function, transformed
 from jupyter_stack.learners.anatomy import is_search
-from jupyter_stack.learners.training import OnColumns
+from jupyter_stack.learners.frozen import OnColumns
 
 Convert = Callable[[Graph, Any, list[Wire]], Tensor]
 
