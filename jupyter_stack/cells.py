@@ -21,6 +21,7 @@ class Cell:
 
     source: str = ""
     watched: bool = False  # whether the front end would report the cell's deletion
+    failed: bool = False  # whether a later run did
     made: "WeakKeyDictionary[Stack, Changes]" = field(default_factory=WeakKeyDictionary)
     changed: "dict[str | Stack, Changes]" = field(default_factory=dict)
     assigned: "dict[str, str | Stack]" = field(default_factory=dict)
@@ -35,6 +36,11 @@ class Cell:
         """Of the stacks that it declares something for."""
         changed = [name for name, changes in self.changed.items() if not all(one.audit for one in changes)]
         return {*self.assigned, *(name for name in changed if isinstance(name, str))}
+
+    @property
+    def size(self) -> int:
+        """How many things it declares."""
+        return sum(change.size for changes in (*self.made.values(), *self.changed.values()) for change in changes)
 
     def declared_for(self, name: str) -> "Changes":
         stack = self.assigned.get(name)
@@ -58,7 +64,8 @@ class Cell:
             return tuple(change.marked("failed" if source == self.source else "edited") for change in changes)
 
         made = WeakKeyDictionary({stack: marked(changes) for stack, changes in self.made.items()})
-        return replace(self, made=made, changed={key: marked(changes) for key, changes in self.changed.items()})
+        changed = {key: marked(changes) for key, changes in self.changed.items()}
+        return replace(self, made=made, changed=changed, failed=True)
 
 
 @dataclass

@@ -44,7 +44,7 @@ def nearest(word: str, known: Iterable[str], least: float = 0.6) -> str | None:
 
 def unknown(what: str, word: object, known: Iterable[object], where: str = "") -> StackError:
     """The error for a name that doesn't exist, with the nearest one that does."""
-    names = [str(name) for name in known]
+    names = list(dict.fromkeys(map(str, known)))
     if (meant := nearest(str(word), names)) is not None:
         hint = f" Did you mean {meant!r}?"
     else:

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from jupyter_stack.fitting.result import Result
     from jupyter_stack.stack import Stack
 
-_ABOVE = "The stack at this cell has changed. Run the cell again to see it."
-_BELOW = "Cells below have changed the stack since: these numbers are for the stack as of this cell."
-_CHANGED = "The stack has changed since it was drawn."
+_ABOVE = "This output is out of date: the stack at this cell has changed. Run the cell again to see it."
+_CHANGED = "This output is out of date: the stack has changed since it was drawn."
+_BELOW = "This is the stack as of this cell. Cells below have changed it, so a line from here would be out of date."
 
 opened: "WeakSet[Live]" = WeakSet()
 
@@ -37,7 +37,8 @@ class Live:
         self.dashboard.close()
 
     def refresh(self) -> None:
-        self.dashboard.update(self.name, self._outdated())
+        reason = self._outdated()
+        self.dashboard.update(self.name, reason, is_stale=reason != _BELOW)
 
     def _outdated(self) -> str:
         if not self.name or session().namespace is None:

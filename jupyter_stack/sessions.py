@@ -33,10 +33,8 @@ class _Order:
         self.ids[first:] = [*ids, *(cell for cell in self.ids[first:] if cell not in own)]
         self.notebooks[notebook] = list(ids)
 
-    def delete(self, ids: Collection[str]) -> None:
-        """The extension knows better: a cell that was cut is reported as deleted, even if it has been pasted since."""
-        gone = set(ids).difference(*self.notebooks.values())
-        self.ids = [cell for cell in self.ids if cell not in gone]
+    def is_told_of(self, cell: object) -> bool:
+        return any(cell in ids for ids in self.notebooks.values())
 
 
 class Session(Mapping[str, "Stack"]):
@@ -114,7 +112,10 @@ class Session(Mapping[str, "Stack"]):
 
     def enter(self, cell: str, deleted: Collection[str]) -> None:
         self._record_outside()
-        self._order.delete(deleted)
+        # The extension knows better: a cell that was cut is reported even if it has been pasted since. Without it, a
+        # deleted cell keeps its place, to which Undo would bring it back.
+        for gone in (one for one in deleted if not self._order.is_told_of(one)):
+            self._cells.pop(gone, None)
         if cell not in self._order.ids:
             self._order.ids.append(cell)
         self._move_to(cell)
@@ -122,7 +123,7 @@ class Session(Mapping[str, "Stack"]):
     def leave(self, source: str, failed: bool, watched: bool) -> None:
         """`watched` says whether the front end would report this cell's deletion."""
         last, cell = self._cells.pop(self.running, Cell()), self._difference(source, watched)
-        if failed and not cell.names:
+        if failed and (not cell.names or cell.size < last.size):  # it didn't get as far as its last run
             cell = last.after_failure(source)
         else:
             cell.released |= last.released - self._held().keys()
@@ -195,7 +196,7 @@ class Session(Mapping[str, "Stack"]):
 
     @property
     def knows_order(self) -> bool:
-        return any(self.running in ids for ids in self._order.notebooks.values())
+        return self._order.is_told_of(self.running)
 
 
 @cache

@@ -182,8 +182,8 @@ CatBoostClassifier(8, text_features=["review"], cat_features=["kind"])  # a kind
 RandomForestClassifier(6, random_state=0)  # a count
 make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression())  # a count
 make_pipeline(KNNImputer(n_neighbors=3), GaussianNB())  # a b count
-make_pipeline(OneHotEncoder(min_frequency=0.15, handle_unknown="infrequent_if_exist"), LogisticRegression())  # kind count
+make_pipeline(OneHotEncoder(min_frequency=0.15, handle_unknown="infrequent_if_exist"), BernoulliNB())  # kind count
 make_pipeline(TargetEncoder(cv=KFold(3)), LogisticRegression())  # kind count
-make_pipeline(make_column_transformer((TfidfVectorizer(ngram_range=(1, 2)), "review")), LogisticRegression())  # a review
+make_pipeline(make_column_transformer((TfidfVectorizer(ngram_range=(1, 2)), "review")), BernoulliNB())  # a review
 imblearn_pipeline(SMOTENC(["count"], random_state=0), GaussianNB())  # b count
 """

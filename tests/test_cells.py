@@ -245,6 +245,38 @@ def test_a_cell_that_fails_keeps_what_it_declared_and_a_prediction_says_so(new_e
     assert editor.learners() == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("call", ["stack = Stack(df, target='y', folds=2)", "stack.set(seed=1)"])
+def test_a_python_cell_that_fails_part_of_the_way_loses_no_learner(new_editor, call):
+    editor = new_editor()
+    source = f"{call}\nstack.add(x=tree(2, 1))\nstack.add(y=tree(2, 2))"
+    _, cell, show = map(editor.add, (START, source, "%stack show"))
+    assert editor.attempt(cell, source.replace("2, 2", "2, -2")).error
+    assert editor.learners()[-2:] == ["x", "y"]
+    assert "holds an earlier version" in " ".join(editor.run(show).text.split())
+    assert editor.attempt(cell, source.replace("y=", "z=") + "\n1 / 0").error
+    assert editor.learners()[-2:] == ["x", "z"]
+
+
+def test_an_error_says_which_upper_cell_it_is_about(new_editor):
+    editor = new_editor()
+    first, _, last = map(editor.add, (START, "%%stack\nmeta = {'a': 1}", "%stack set --seed 1"))
+    assert (
+        "learner 'a' is from the cell above that begins: %%stack df"
+        in editor.attempt(last, "%%stack\nr = tree(0)").text
+    )
+    editor.run(first, START.replace("a =", "renamed ="))
+    assert "`meta` is from the cell above that begins: %%stack meta" in editor.attempt(last, "%stack set --seed 1").text
+
+
+def test_without_the_extension_a_cell_that_undo_brings_back_has_its_place(new_editor):
+    editor = new_editor("reports deletions")
+    _, cell, reader = map(editor.add, (START, "%%stack\nc = tree(2, 3)", "print(*stack.level_one)"))
+    source = editor.delete(cell)
+    assert editor.run(reader).result == "a b"
+    editor.run(cell, source)
+    assert editor.run(reader).result == "a b c"
+
+
 def test_a_cell_that_no_longer_suits_those_above_is_named_until_it_has_run(new_editor):
     editor = new_editor()
     first, drop, last = map(editor.add, (START, "%stack drop b", "%%stack\nc = tree(2, 3)"))

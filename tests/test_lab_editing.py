@@ -174,9 +174,9 @@ def test_a_dashboard_keeps_its_keys_and_its_what_if_and_says_when_it_is_out_of_d
     assert leaderboard_in(run_by_key(notebook, 2))["ensemble"] == promised
     expect(notebook.output(2)).to_have_count(1)
 
-    expect(live(notebook, 1)).to_contain_text("This output is out of date. Cells below")
+    expect(live(notebook, 1)).to_contain_text("Cells below have changed it")
     expect(live(notebook, 1)).not_to_contain_text("%stack")
-    expect(live(notebook, 3)).to_contain_text("This output is out of date. The stack at this cell")
+    expect(live(notebook, 3)).to_contain_text("This output is out of date: the stack at this cell")
     expect(live(notebook, 2)).not_to_contain_text("out of date")
     click(notebook, 2)
     keys(notebook, "d", "d")

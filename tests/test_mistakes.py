@@ -51,6 +51,15 @@ def expect_error(ip, capsys, cell, *phrases):
         ("m = Tree()\nm = 3", "would be lost"),
         ("tree = Tree()\nfrom sklearn import tree", "would be lost"),
         ("m = {1: Tree(), 1: GaussianNB()}", "key 1 twice"),
+        ("m = {d: Tree(max_depth=d, max_features=f) for d in (1, 2) for f in (1, 2)}", "key 1 twice"),
+        ("m = {}\nfor d in (1, 2):\n    m['a'] = Tree(max_depth=d)", "line 4 has the key 'a' twice"),
+        ("for d in (1, 2):\n    t = Tree()\n    t.set_params(max_depth=d)\n    print(t)", "declares no learner"),
+        ("for d in (1, 2):\n    Tree(max_depth=d)", "(line 3) declares no learner"),
+        ("%time timed = Tree()", "`timed` (line 2) declares no learner"),
+        ("def make(d):\n    Tree(max_depth=d)\nm = make(2)", "lack a `return`"),
+        ("m = Tree().fit", "declares no learner"),
+        ("m = [Tree(max_depth=d) for d in ()]", "declares no learner"),
+        ("metric = 'manhattan'", "`metric` (line 2) is a setting"),
         ("m = [('a', Tree())]", "`m` (line 2) declares no learner"),
         ("m = {'a': Tree(), 'b': None}", "declares no learner"),
         ("m = {}\nm['a'] = Tree()\nm['b'] = 'tree'", "declares no learner"),
@@ -108,6 +117,7 @@ def test_an_error_in_the_body_shows_the_line_the_cause_and_the_fix(ip, capsys, l
         ("%%stack df \N{EM DASH}target y\nm = Tree()", "Write --target"),
         ("%%stack df --target y \N{EN DASH}folds 3\nm = Tree()", "Write --folds"),
         ("%%stack df --target y \\\n  --folds 3\nm = Tree()", "on one line"),
+        ("%stack set --folds KFold(3, shuffle=True)", "`folds = KFold(3, shuffle=True)`"),
         ("%stack set --metric poisson", "neg_mean_poisson_deviance"),
         ("%stack\nm2 = GaussianNB()", "two percent signs"),
         ("%stack --use b\nm2 = make_pipeline(StandardScaler(), Tree())", "two percent signs"),
@@ -138,6 +148,9 @@ def test_a_variable_that_is_named_like_an_option_gets_a_note(ip, capsys, line, n
         ("%%stack\ncv = 3\nmodels = [('a', Tree())]\nm = StackingClassifier(models, cv=cv)", ["m"]),
         ("%%stack\nm = GaussianNB()\nm = make_pipeline(StandardScaler(), m)", ["m"]),
         ("%%stack\nm = []\nfor d in (1, 2):\n    one = Tree(max_depth=d)\n    m.append(one)", ["m_1", "m_2"]),
+        ("%%stack\nkinds = [Tree, GaussianNB]\nm = [kind() for kind in kinds[1:]]", ["m_1"]),
+        ("%%stack\nfrom sklearn.cluster import KMeans\nkm = KMeans(3)\nm = make_pipeline(km, GaussianNB())", ["m"]),
+        ("%%stack\nm = {1: GaussianNB()}\nm[1] = make_pipeline(StandardScaler(), m[1])", ["m_1"]),
         ("%%stack\nm: Tree = Tree(max_depth=1)\n_later = [('a', Tree())]", ["m"]),
         ("%%stack\nscale = make_pipeline(StandardScaler())\nm = make_pipeline(scale, GaussianNB())", ["m"]),
         ("%stack\nmodel = GaussianNB()\nmodel.fit(df[['b']], df.y);", []),
@@ -148,6 +161,13 @@ def test_ordinary_python_is_no_mistake(ip, capsys, cell, added):
     assert "Note:" not in capsys.readouterr().out
     assert learners(ip) == ["first", *added]
     assert "m" not in ip.user_ns
+
+
+def test_a_cell_that_fills_a_dict_of_the_notebooks_can_run_again(ip):
+    ip.run("outer = {}")
+    for _ in range(2):
+        ip.run("%%stack\nouter['a'] = Tree(max_depth=1)\nouter")
+    assert learners(ip) == ["first", "outer_a"]
 
 
 def test_an_import_in_the_body_outlives_the_learner_that_takes_its_name(ip):

@@ -1,12 +1,12 @@
 """A change to a stack, as a value. A stack's declaration is its changes, applied in order."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from jupyter_stack.errors import NeedsFits, StackError, listing
 from jupyter_stack.fitting.declaration import Declaration, Entry
-from jupyter_stack.options import flag
+from jupyter_stack.options import OPTIONS, Options, flag
 
 # What has become of a change's cell since it ran:
 #   failed     it ran again and failed, so the change stays for as long as it can be applied;
@@ -42,6 +42,13 @@ class Change:
     @property
     def learners(self) -> list[Entry]:
         return [*(self.start.entries if self.start else ()), *self.entries, *self._memo.chosen]
+
+    @property
+    def size(self) -> int:
+        """How many things it declares."""
+        options = self.start.options if self.start else Options()
+        given = {*self.options, *(name for name in OPTIONS if getattr(options, name) is not getattr(Options, name))}
+        return 1 + len(self.learners) + len(self.dropped) + len(given)
 
     def marked(self, status: Status) -> "Change":
         if self.status in (status, "forgotten"):
@@ -107,23 +114,23 @@ def audit_of(changes: Changes) -> int | None:
 
 def new_warnings(changes: Changes) -> list[str]:
     """Where the stack may differ from its notebook. Each is given once."""
-
-    def cells(status: Status) -> str:
-        untold = [one for one in changes if one.status == status and not one.audit and not one._memo.warned]
-        for change in untold:
-            change._memo.warned = True
-        return _each(untold)
-
-    said = []
-    if forgotten := cells("forgotten"):
+    untold = tuple(change for change in changes if not change._memo.warned)
+    for change in untold:
+        change._memo.warned = True
+    said = earlier_versions(untold)
+    if forgotten := _cells_that_are("forgotten", untold):
         said.append(
             f"This stack leaves out {forgotten}. A cell further up has run since, and the kernel is not told "
             "which cells have been deleted. Run again those that the notebook still has."
         )
-    if edited := cells("edited"):
-        said.append(f"This stack holds an earlier version of {edited}, because the cell failed as it is now written.")
     return said
 
 
-def _each(changes: Iterable[Change]) -> str:
-    return ", and ".join(f"the cell that {change}" for change in changes)
+def earlier_versions(changes: Changes) -> list[str]:
+    if edited := _cells_that_are("edited", changes):
+        return [f"This stack holds an earlier version of {edited}. As it is now written, it failed or was stopped."]
+    return []
+
+
+def _cells_that_are(status: Status, changes: Changes) -> str:
+    return ", and ".join(f"the cell that {one}" for one in changes if one.status == status and not one.audit)

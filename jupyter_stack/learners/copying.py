@@ -18,7 +18,7 @@ Edit = Callable[[Any, dict[str, Any]], dict[str, Any]]
 # Their constructors only store their arguments, so calling one again makes an unfitted copy.
 _CONVENTIONAL = ("sklearn", "imblearn", "jupyter_stack")
 _KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request")
-_CATBOOST_LISTS = ("cat_features", "text_features", "class_weights", "class_names", "monotone_constraints")
+_CATBOOST_LISTS = ("cat_features", "text_features", "class_weights", "class_names")
 
 
 def _unchanged(part: Any, params: dict[str, Any]) -> dict[str, Any]:

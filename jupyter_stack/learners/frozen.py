@@ -66,7 +66,8 @@ def as_it_is(frozen: FrozenEstimator, data: Dataset, rows: Array) -> Member:
 def _on_the_learned_scale(frozen: FrozenEstimator, X: Any, y: Array, transform: str) -> Any:
     """It may have been trained on the target or on its logarithm. The training rows show which."""
     forward, back, _ = SCALES[transform]
-    given, least = np.ravel(frozen.predict(X)), back(y.min())
+    given, smallest = np.ravel(frozen.predict(X)), back(y.min())
+    least = min(smallest, 0) if transform == "log1p" else smallest / 10  # for a prediction that has no logarithm
     if np.median(np.abs(given - y)) <= np.median(np.abs(forward(np.maximum(given, least)) - y)):
         return frozen
     # Only scikit-learn's classes, so that it is saved as any other model is. A prediction goes back through both steps.

@@ -121,7 +121,8 @@ def fit_stopping(model: Any, train: Rows, validation: Rows) -> dict[str, Any]:
                 "Give it a fixed number of rounds, or make it the last step of the outermost Pipeline."
             )
     if library_of(last).booster and params_of(last).get(stopping.share):
-        last.set_params(**{stopping.share: None})  # CatBoost refuses both a fraction and the rows
+        # CatBoost refuses both a fraction and the rows, and `set_params` can't unset a parameter.
+        last.__init__(**{name: value for name, value in params_of(last).items() if name != stopping.share})
     rows = stopping.validation(last, validation.X, validation.y, validation.weights)
     model.fit(train.X, train.y, **train.keywords(model), **rows)
     return chosen_by(model)

@@ -1,14 +1,16 @@
 """Running a `%%stack` cell's body, and finding what it declares."""
 
 import ast
+import copy
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from jupyter_stack.errors import StackError, show_briefly
-from jupyter_stack.notebook import mistakes
-from jupyter_stack.notebook.statements import SETTINGS, assigned, bare_name, declares, read
+from jupyter_stack.notebook import families, mistakes
+from jupyter_stack.notebook.statements import SETTINGS, assigned, bare_name, can_be_learners, declares, read
 from jupyter_stack.notebook.tracebacks import explained, syntax_error
 
 _ABSENT = object()
@@ -37,6 +39,12 @@ class _Run:
             self.statements = ast.parse(source, self.file).body
         except SyntaxError as error:
             raise StackError(syntax_error(error, self.written)) from None
+        self.used = {name for statement in self.statements for name in read(statement)}
+
+    def is_learner(self, name: str) -> bool:
+        """What can't be a learner is an error if nothing else in the cell has a use for it."""
+        value = self.namespace.get(name)
+        return name not in SETTINGS and declares(value) and (name not in self.used or can_be_learners(value))
 
     def execute(self, statement: ast.stmt) -> None:
         before = {name: self.namespace.get(name, _ABSENT) for name in assigned(statement)}
@@ -54,7 +62,7 @@ class _Run:
             self.lines[name] = statement.lineno
             if name in SETTINGS:
                 self.shadowed.setdefault(name, before[name])
-            elif declares(self.namespace.get(name)):
+            elif self.is_learner(name):
                 self.shadowed.setdefault(name, before[name])
                 self.unread[name] = statement.lineno
             else:
@@ -67,7 +75,8 @@ class _Run:
         if isinstance(statement, ast.Expr):
             code = self.shell.compile(ast.Expression(statement.value), self.file, "eval")
         else:
-            code = self.shell.compile(ast.Module([statement], []), self.file, "exec")
+            checked = families.Checked().visit(copy.deepcopy(statement))
+            code = self.shell.compile(ast.Module([checked], []), self.file, "exec")
         return eval(code, self.shell.user_global_ns, self.namespace)
 
     def restore(self, names: Mapping[str, Any]) -> None:
@@ -86,16 +95,18 @@ def running(shell: Any, text: str, earlier: Collection[str]) -> Iterator[Body]:
     """
     run = _Run(shell, text, earlier)
     namespace, outside = run.namespace, dict(run.namespace)
+    namespace[families.HELPER] = partial(families.with_members, {})
     try:
         for statement in run.statements:
             run.execute(statement)
         values = {name: namespace[name] for name in run.lines if name in namespace}
-        learners = {name: value for name, value in values.items() if name not in SETTINGS and declares(value)}
+        learners = {name: value for name, value in values.items() if run.is_learner(name)}
         for name in learners:  # a family that was filled after its line
             run.shadowed.setdefault(name, outside.get(name, _ABSENT))
-        notes = mistakes.check_idle_names(run.statements, namespace, [*learners, *SETTINGS])
+        changed = [name for name, value in namespace.items() if outside.get(name, _ABSENT) is not value]
+        notes = mistakes.check_idle_names(run.statements, namespace, [*learners, *SETTINGS], changed)
         # A class that uses the module `xgb` must not find the learner `xgb` among its globals.
         run.restore({name: old for name, old in run.shadowed.items() if old is not _ABSENT and not declares(old)})
         yield Body(learners, run.lines, {name: values[name] for name in SETTINGS if name in values}, notes)
     finally:
-        run.restore(run.shadowed)
+        run.restore(run.shadowed | {families.HELPER: _ABSENT})

@@ -160,7 +160,7 @@ class Link:
             return None
         last = max(tried, key=lambda one: (one.cell == cell, one.dashboard.tried_at))
         if last.dashboard.outdated:
-            raise StackError(f"That what-if's output is out of date. {last.dashboard.outdated}")
+            raise StackError(f"That what-if can't be applied. {last.dashboard.outdated}")
         return {"cell": last.cell, "line": last.dashboard.line} if last.dashboard.line else None
 
     def do_frames(self) -> list[Message]:

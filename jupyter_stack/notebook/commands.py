@@ -14,7 +14,7 @@ from jupyter_stack.engine.runtime import shared_runtime, size_in_words
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.errors import NeedsFits, StackError, listing, show_briefly, unknown
 from jupyter_stack.fitting.audit import checked_folds
-from jupyter_stack.fitting.changes import Change, declaration_of
+from jupyter_stack.fitting.changes import Change, declaration_of, earlier_versions
 from jupyter_stack.fitting.declaration import Declaration, copied_options, declare_entries
 from jupyter_stack.fitting.state import State
 from jupyter_stack.notebook import body, comm, hooks, mistakes
@@ -52,7 +52,7 @@ class Call:
                 raise StackError(f"{name!r} is the stack's own variable. Give the learner another name.")
             level, use = header.options.get("level"), header.options.get("use")
             entries = declare_entries(declared.learners, level, use, declared.lines)
-        options = _options(header) | copied_options(declared.settings)
+        options = _options(header) | _settings(declared)
         self._apply(header, Change(start, options, tuple(entries)), declared.notes)
 
     def line(self, line: str) -> Any:
@@ -169,9 +169,8 @@ class Call:
             try:
                 state = state.after(change)
             except StackError as error:
-                if above and (older := self._older_copies(above, just_read)):
-                    raise StackError("\n".join([str(error), *older])) from None
-                raise
+                older = self._older_copies(above, just_read) if above else []
+                raise StackError("\n".join([str(error), *_cells_meant(name, change, str(error)), *older])) from None
             self._show(output, name, state, just_read, said)
         session().assign(name, Stack._of(state) if stack is None else stack._take(state))
 
@@ -187,7 +186,7 @@ class Call:
         self, output: Output, name: str, state: State, just_read: Collection[object] = (), said: Sequence[str] = ()
     ) -> None:
         built = state.current()
-        notes = [*said, *self._older_copies(built.declaration, just_read)]
+        notes = [*said, *earlier_versions(state.changes), *self._older_copies(built.declaration, just_read)]
         if built.result is None:
             output.show({"text/plain": "\n".join([NO_LEARNERS, *notes])})
         else:
@@ -244,6 +243,10 @@ def _named(name: str) -> Stack:
         raise StackError(f"there is no stack {name!r} yet. {reason}")
     if not stacks:
         raise StackError("there is no stack yet. Start one with `%%stack DATA --target COL`.")
+    if name == "stack":
+        raise StackError(
+            f"there is no stack 'stack'. Name one of {listing(stacks)} with --name, or start it with DATA."
+        )
     raise unknown("stack", name, stacks, "for --name")
 
 
@@ -252,6 +255,40 @@ def _declared(stack: Stack) -> Declaration | None:
     with suppress(NeedsFits):
         return declaration_of(stack._state.changes)
     return None
+
+
+def _settings(declared: body.Body) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for name, value in declared.settings.items():
+        try:
+            settings |= copied_options({name: value})
+        except StackError as error:
+            raise StackError(
+                f"`{name}` (line {declared.lines[name]}) is a setting of the stack: {error}\n"
+                "If it is a variable of your own, give it another name."
+            ) from None
+    return settings
+
+
+def _cells_meant(name: str, change: Change, message: str) -> list[str]:
+    """Where the learners and options are that a message is about, if this cell doesn't have them."""
+
+    def subjects(one: Change) -> list[str]:
+        options = [form for option in one.options for form in (f"`{option}`", f"{flag(option)} ")]
+        return [*(f"learner {entry.name!r}" for entry in one.learners), *options]
+
+    cells = {} if change.start else session().cells(above=session().running)
+    sources = {
+        subject: cell.source
+        for cell in cells.values()
+        for earlier in cell.declared_for(name)
+        for subject in subjects(earlier)
+        if subject in message and subject not in subjects(change) and cell.source
+    }
+    return [
+        f"Note: {one.strip()} is from the cell above that begins: {' '.join(source.split()):.70}"
+        for one, source in sources.items()
+    ][:3]
 
 
 def _options(header: Header) -> dict[str, Any]:

@@ -180,6 +180,9 @@ def _value(name: str, option: Option, words: list[Word], namespace: Mapping[str,
         if isinstance(share := variable(text, namespace), float):
             return share
         return read_data(tuple(word.text for word in words), namespace)
+    if name in ("folds", "meta", "metric") and re.fullmatch(r"[\w.]+\(.*", text):
+        code = " ".join(word.text for word in words)
+        raise StackError(f"the first line holds no Python. Write `{name} = {code}` in the body of a %%stack cell.")
     if len(words) > 1:
         if len(words) > 2:
             refuse_bare_options([word.text for word in words[1:]], OPTIONS)

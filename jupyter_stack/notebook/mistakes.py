@@ -1,8 +1,8 @@
 """Lines that Python runs without complaint, but that were meant to declare something and don't."""
 
 import ast
+import inspect
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -57,7 +57,11 @@ def check_statement(statement: ast.stmt, value: Any, namespace: Mapping[str, Any
     for name in assigned(statement):
         if not name.startswith("_"):
             _check_pipelines(namespace.get(name), f"`{name}` (line {line})")
-            _check_keys(statement, namespace.get(name))
+    for inner in (
+        node for node in outside_functions(statement) if isinstance(node, ast.Expr) and node is not statement
+    ):
+        if isinstance(inner.value, ast.Call) and is_estimator(looked_up(inner.value.func, namespace)):
+            raise StackError(f"`{ast.unparse(inner):.60}` (line {inner.lineno}) declares no learner. {_HOW}")
     if isinstance(statement, ast.Expr):
         _check_pipelines(value, f"line {line}")
         if not isinstance(statement.value, ast.Name):
@@ -80,14 +84,6 @@ def _check_named(statement: ast.Expr, value: Any, namespace: Mapping[str, Any]) 
             f"the {type(value).__name__} on line {statement.lineno} has no name, so it would be ignored. "
             f"Write `name = {ast.unparse(expression):.60}`."
         )
-
-
-def _check_keys(statement: ast.stmt, value: Any) -> None:
-    written = getattr(statement, "value", None)
-    if isinstance(written, ast.Dict) and _holds_estimator(value):
-        keys = Counter(key.value for key in written.keys if isinstance(key, ast.Constant))
-        for key in (key for key, count in keys.items() if count > 1):
-            raise StackError(f"the family on line {statement.lineno} has the key {key!r} twice, which loses a learner.")
 
 
 def _members(value: Any, depth: int = 2) -> Iterator[Any]:
@@ -129,19 +125,25 @@ def _fault_of(steps: Any) -> str:
     return ""
 
 
-def check_idle_names(statements: list[ast.stmt], namespace: Mapping[str, Any], declared: Collection[str]) -> list[str]:
-    """Of variables that nothing in the cell uses: an error if one holds learners, and notes for options' names."""
-    used = {name for one in statements if not bare_name(one) for name in read(one)}
+def check_idle_names(
+    statements: list[ast.stmt], namespace: Mapping[str, Any], declared: Collection[str], changed: Collection[str]
+) -> list[str]:
+    """Of variables that nothing in the cell uses: an error if one holds learners, and notes for options' names.
+
+    `changed` are the variables that differ from before the cell.
+    """
+    used = {name for one in statements for name in read(one)}
     idle: dict[str, ast.AST] = {}
     for node in (node for statement in statements for node in outside_functions(statement)):
-        for name in _given_values(node):
+        for name in _given_values(node, changed):
             if name not in used and name not in declared and not name.startswith("_"):
                 idle.setdefault(name, node)
     notes = []
     for name, node in idle.items():
         value, where = namespace.get(name), f"`{name}` (line {getattr(node, 'lineno', '?')})"
-        is_lazy = isinstance(value, Iterator) and _builds_estimator(node, namespace)
-        if _holds_estimator(value) or is_lazy:
+        if value is None and inspect.isfunction(maker := looked_up(_called(node), namespace)):
+            raise StackError(f"{where} is None, so it declares no learner. Does `{maker.__name__}` lack a `return`?")
+        if _holds_estimator(value) or (_hides_its_contents(value) and _builds_estimator(node, namespace)):
             raise StackError(f"{where} declares no learner. {_HOW} If it is not meant to, start its name with `_`.")
         if hasattr(value, "fit"):
             notes.append(f"{where} is a {type(value).__name__} that doesn't predict, so it declares no learner.")
@@ -152,7 +154,25 @@ def check_idle_names(statements: list[ast.stmt], namespace: Mapping[str, Any], d
     return notes
 
 
-def _given_values(node: ast.AST) -> list[str]:
+def _called(node: ast.AST) -> ast.AST:
+    call = getattr(node, "value", None)
+    return call.func if isinstance(call, ast.Call) else node
+
+
+def _hides_its_contents(value: Any) -> bool:
+    """A generator, an empty family, an array of objects, or a method that wasn't called."""
+    is_empty = isinstance(value, dict | list) and not value
+    return (
+        is_empty
+        or isinstance(value, Iterator)
+        or inspect.ismethod(value)
+        or str(getattr(value, "dtype", "")) == "object"
+    )
+
+
+def _given_values(node: ast.AST, changed: Collection[str]) -> list[str]:
+    if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("run_line_magic", "exec")):
+        return [name for name in changed if re.search(rf"\b{name}\s*=", ast.unparse(node))]
     if isinstance(node, ast.NamedExpr):
         return [node.target.id]
     if holder := filled(node):
@@ -177,7 +197,7 @@ def check_no_learners_follow(source: str, namespace: Mapping[str, Any]) -> None:
         statements = ast.parse(re.sub(r"(?m)^\s*[%!].*", "", source[found.end() :])).body
     except SyntaxError:
         return
-    used = {name for statement in statements if not bare_name(statement) for name in read(statement)}
+    used = {name for statement in statements for name in read(statement)}
     for statement in statements:
         named = is_estimator(namespace.get(bare_name(statement)))
         if named or (set(assigned(statement)) - used and _builds_estimator(statement, namespace)):

@@ -22,11 +22,12 @@ _obstacles: WeakKeyDictionary[Stack, tuple[Changes, str]] = WeakKeyDictionary() 
 
 def snapshot() -> dict[str, Any]:
     """The stacks as the end of the notebook has them, the cells that declare them, and the cache."""
-    cells = [
-        {"id": key, "source": cell.source, "stacks": sorted(cell.names)}
-        for key, cell in session().cells().items()
-        if isinstance(key, str) and cell.names
-    ]
+    cells, started = [], set[str]()
+    for key, cell in session().cells().items():
+        started |= cell.assigned.keys()
+        trouble = "failed or was stopped" if cell.failed else "" if cell.names <= started else "has no stack above it"
+        if isinstance(key, str) and cell.names:
+            cells.append({"id": key, "source": cell.source, "stacks": sorted(cell.names), "trouble": trouble})
     stacks = [_stack(name, stack) for name, stack in session().listed().items()]
     return {"stacks": stacks, "cells": cells, "cache": _cache()}
 

@@ -4,9 +4,11 @@ import ast
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from jupyter_stack.learners.anatomy import tags_of
+
 SETTINGS = ("meta", "folds", "metric")
 
-_OWN_SCOPE = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
+OWN_SCOPE = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
 _FILLS = ("append", "extend", "insert", "update", "add")
 
 
@@ -21,6 +23,13 @@ def declares(value: Any) -> bool:
     if isinstance(members, list | tuple):
         return bool(members) and all(map(is_estimator, members))
     return is_estimator(value)
+
+
+def can_be_learners(value: Any) -> bool:
+    """For a value that `declares`: classes and clusterers can only be what learners are built from."""
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value]
+    kinds = [getattr(tags_of(one), "estimator_type", None) if not isinstance(one, type) else type for one in members]
+    return all(kind in (None, "classifier", "regressor") for kind in kinds)
 
 
 def assigned(statement: ast.AST) -> Iterator[str]:
@@ -42,7 +51,7 @@ def bare_name(statement: ast.AST) -> str:
 
 
 def outside_functions(node: ast.AST) -> Iterator[ast.AST]:
-    if not isinstance(node, _OWN_SCOPE):
+    if not isinstance(node, OWN_SCOPE):
         yield node
         for child in ast.iter_child_nodes(node):
             yield from outside_functions(child)
@@ -57,15 +66,25 @@ def filled(node: ast.AST) -> ast.Name | None:
 
 
 def read(statement: ast.stmt) -> set[str]:
-    """The names whose values the statement uses or deletes. Putting something into a dict or list is no use of it."""
+    """The names whose values the statement builds on, or deletes.
+
+    Filling a dict or a list is no use of it, nor is naming, printing or changing an estimator.
+    """
     nodes = list(ast.walk(statement))
-    holders = {filled(node) for node in nodes}
-    names = {
-        one.id for one in nodes if isinstance(one, ast.Name) and type(one.ctx) is not ast.Store and one not in holders
-    }
-    if isinstance(statement, ast.AugAssign) and isinstance(statement.target, ast.Name):
-        names.add(statement.target.id)
-    return names
+    idle = {part for node in nodes for part in _only_mentioned(node)}
+    names = (one for one in nodes if isinstance(one, ast.Name) and not isinstance(one.ctx, ast.Store))
+    changed = (one.target for one in nodes if isinstance(one, ast.AugAssign) and isinstance(one.target, ast.Name))
+    return {name.id for name in (*names, *changed) if name not in idle}
+
+
+def _only_mentioned(node: ast.AST) -> list[Any]:
+    if not isinstance(node, ast.Expr):
+        return [filled(node)]
+    if not isinstance(call := node.value, ast.Call):
+        return [node.value]
+    if isinstance(call.func, ast.Attribute) and call.func.attr.startswith("set_"):
+        return [call.func.value]
+    return list(call.args) if ast.unparse(call.func) in ("print", "display") else []
 
 
 def looked_up(node: ast.AST, namespace: Mapping[str, Any]) -> Any:

@@ -38,7 +38,7 @@ class Dashboard:
     def __init__(self, result: Result, name: str) -> None:
         self._original, self._name = result, name
         self.result, self.outdated, self.tried_at = result, "", 0.0
-        self._what_if, self._error = WhatIf(), ""
+        self._what_if, self._error, self._is_stale = WhatIf(), "", False
         self._thread, self._loop = threading.current_thread(), None
         with suppress(RuntimeError):  # there is one in a kernel
             self._loop = asyncio.get_running_loop()
@@ -66,10 +66,10 @@ class Dashboard:
     def _addressee(self) -> str:
         return "" if self.outdated else self._name
 
-    def update(self, name: str, outdated: str) -> None:
-        """Take note of what has become of the stack."""
+    def update(self, name: str, outdated: str, is_stale: bool) -> None:
+        """Take note of what has become of the stack. `is_stale` says that the numbers no longer hold for its cell."""
         if (name, outdated) != (self._name, self.outdated):
-            self._name, self.outdated = name, outdated
+            self._name, self.outdated, self._is_stale = name, outdated, is_stale
             self._draw()
 
     def close(self) -> None:
@@ -118,7 +118,7 @@ class Dashboard:
         summary = summarize(self.result, self._addressee)
         if summary.only_best:  # the line is for the real stack, to which the what-if has not been applied
             summary = replace(summary, keep_best=self._what_if.followed_by(summary.only_best).line(self._addressee))
-        notice = [part("outdated", self.outdated)] if self.outdated else []
+        notice = [part("outdated" if self._is_stale else "aside", self.outdated)] if self.outdated else []
         show(self._verdict, *notice, part("verdict", summary))
 
     def _draw_page(self) -> None:

@@ -2,9 +2,10 @@
 
 import { NotebookPanel } from '@jupyterlab/notebook';
 
-import { RanCell } from './protocol';
+import { Session } from './protocol';
 
 const DECLARES = /^\s*%%stack(\s|$)|^\s*%stack[ \t]+(set|drop|auto)\b/m;
+const CALLS = /^([\p{L}\p{N}_]+)\.(?:add|add_predictions|set|drop|auto)\(/gmu;
 
 export interface Written {
   id: string;
@@ -20,17 +21,24 @@ export function codeCells(panel: NotebookPanel): Written[] {
   });
 }
 
-export type Difference = Written & { how: 'edited' | 'not run' };
+export type Difference = Written & { how: string };
 
 /** The cells that say something other than what the kernel has from them. */
-export function differences(panel: NotebookPanel, ran: RanCell[]): Difference[] {
-  const sources = new Map(ran.map(({ id, source }) => [id, source.trim()]));
-  return codeCells(panel).flatMap((cell): Difference[] => {
-    if (sources.has(cell.id)) {
-      return sources.get(cell.id) === cell.source.trim() ? [] : [{ ...cell, how: 'edited' }];
+export function differences(panel: NotebookPanel, { cells, stacks }: Session): Difference[] {
+  const ran = new Map(cells.map((cell) => [cell.id, cell]));
+  const changesAStack = (source: string) =>
+    DECLARES.test(source) || [...source.matchAll(CALLS)].some(([, name]) => stacks.some((one) => one.name === name));
+  const differs = ({ id, source }: Written): string => {
+    const last = ran.get(id);
+    if (!last) {
+      return changesAStack(source) ? 'not run' : '';
     }
-    return DECLARES.test(cell.source) ? [{ ...cell, how: 'not run' }] : [];
-  });
+    const edited = last.source.trim() === source.trim() ? '' : 'edited since it ran';
+    return [edited, last.trouble].filter(Boolean).join('; ');
+  };
+  return codeCells(panel)
+    .map((cell) => ({ ...cell, how: differs(cell) }))
+    .filter(({ how }) => how);
 }
 
 /** Where a line is, now that its cell may have been edited: the same text, or else the same first word. */

@@ -9,8 +9,10 @@ import { Link } from './link';
 export function followCells(panel: NotebookPanel, link: Link): void {
   link.order = () => codeCells(panel).map(({ id }) => id);
   panel.context.model.cells.changed.connect(() => link.tellOrder(), panel);
+  // Typing into a blank cell, or emptying one, changes the order too.
+  panel.content.activeCellChanged.connect(() => link.tellOrder(), panel);
 
-  // Typing into a blank cell, or emptying one, changes the order too. This comes just before the cell is sent.
+  // This comes just before the cell is sent.
   NotebookActions.executionScheduled.connect((_, { notebook }: { notebook: Notebook }) => {
     if (notebook.model === panel.model) {
       link.tellOrder(codeCells(panel).some(({ source }) => source.includes('jupyter_stack')));

@@ -81,7 +81,7 @@ export class SessionPanel extends ReactWidget {
           {progress && <ProgressView progress={progress} />}
           {!!session?.cells.length && (
             <DifferencesView
-              cells={differences(notebook, session.cells)}
+              cells={differences(notebook, session)}
               goTo={({ index }) => void editCell(notebook, index)}
             />
           )}
@@ -166,7 +166,7 @@ function DifferencesView({ cells, goTo }: { cells: Difference[]; goTo: (cell: Di
       <h3>The stacks don't have these cells as they are written</h3>
       {cells.map((cell) => (
         <button key={cell.id} title={cell.source} onClick={() => goTo(cell)}>
-          Cell {cell.index + 1}: {cell.how === 'edited' ? 'edited since it ran' : 'not run'}
+          Cell {cell.index + 1}: {cell.how}
           <code>
             {
               cell.source

@@ -43,6 +43,8 @@ export interface RanCell {
   id: string;
   source: string;
   stacks: string[];
+  /** Why the stacks don't have it as it was written; empty if they do. */
+  trouble: string;
 }
 
 export interface Cache {
