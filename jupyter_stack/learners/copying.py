@@ -128,18 +128,11 @@ def template(estimator: Any) -> Any:
 def seeded(estimator: Any, seed: int) -> Any:
     """A copy in which every unseeded part has a seed of its own. The one that does the learning gets `seed` itself."""
     main, others = spine(estimator)[-1], np.random.default_rng(seed)
-    # The user's own class may fit one part many times. Unseeded, each fit draws from NumPy's seeded generator.
-    drawing = {
-        id(inner)
-        for part in parts(estimator)
-        if not _is_conventional(part)
-        for inner in parts(list(_estimators_in(getattr(part, "__dict__", {}))))
-        if comes_from(inner, "sklearn") and _is_conventional(inner) and not library_of(inner).booster
-    }
+    left = {id(inner) for part in parts(estimator) for inner in _left_unseeded(part)}
 
     def edit(part: Any, params: dict[str, Any]) -> dict[str, Any]:
         library = library_of(part)
-        is_unseeded = all(params.get(name) is None for name in library.seeds) and id(part) not in drawing
+        is_unseeded = all(params.get(name) is None for name in library.seeds) and id(part) not in left
         if is_unseeded and (library.seeds[0] in params or (library.booster and _accepts(part, library.seeds[0]))):
             params[library.seeds[0]] = seed if part is main else int(others.integers(2**31 - 1))
         splitter: Any = params.get("cv")
@@ -148,6 +141,16 @@ def seeded(estimator: Any, seed: int) -> Any:
         return params
 
     return rebuilt(estimator, edit)
+
+
+def _left_unseeded(part: Any) -> list[Any]:
+    if comes_from(part, "jupyter_stack.export"):  # a stack seeds its own learners
+        return list(parts(params_of(part)))
+    if _is_conventional(part):
+        return []
+    # The user's own class may fit one part many times. Unseeded, each fit draws from NumPy's seeded generator.
+    inside = parts(list(_estimators_in(getattr(part, "__dict__", {}))))
+    return [one for one in inside if _is_conventional(one) and not library_of(one).booster]
 
 
 def configured(estimator: Any, seed: int, threads: int) -> Any:

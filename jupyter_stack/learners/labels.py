@@ -25,7 +25,7 @@ _ABOUT_THE_POSITIVE = (
 _LOSSES_AND_METRICS = ("objective", "loss_function", "eval_metric", "metric", "scoring")
 _ONE_SIDED = re.compile(r"(f1?|precision|recall|jaccard|average_precision|aucpr|prauc|map|focal|pre|error@.*)([:@].*)?")
 _BY_LABEL = ("class_weight", "class_weights", "sampling_strategy")
-_ONE_LABEL = ("pos_label", "constant", "outlier_label")
+_ONE_LABEL = ("pos_label", "positive", "constant", "outlier_label")
 _IN_ORDER = ("priors", "class_prior", "class_weights")
 # These hand their members the classes' positions, and not the labels.
 _ENCODING = ("sklearn.ensemble._voting", "sklearn.ensemble._stacking", "sklearn.ensemble._bagging")
