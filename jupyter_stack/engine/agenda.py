@@ -3,11 +3,13 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
+from itertools import chain
 
 from jupyter_stack.engine.job import REFIT, Job
 from jupyter_stack.engine.progress import Progress, Standings
 
 _MOMENT = 0.5  # seconds
+COLD_START = 3.5  # seconds of fits that are over before a new worker would be of use
 
 
 class Agenda:
@@ -19,6 +21,7 @@ class Agenda:
 
     def __init__(self, jobs: Iterable[Job], slots: int) -> None:
         self.slots = slots  # how many run at once
+        self.waiting_for = ""  # why none can
         self._waiting: dict[str, deque[Job]] = {}
         # A learner's refit follows its folds, so that a mistake is reported on a fold.
         for job in sorted(jobs, key=lambda job: (job.fit.place == REFIT, -len(job.fit.rows))):
@@ -37,6 +40,15 @@ class Agenda:
 
     def seconds(self, job: Job) -> float:
         return job.fit.guess * self._pace.get(job.fit.name, 1.0)
+
+    def is_over_within(self, budget: float) -> bool:
+        """Whether each job is over in a moment, and all within the budget. The user's own code may take any time."""
+        total = 0.0
+        for job in chain.from_iterable(self._waiting.values()):
+            total += (seconds := self.seconds(job))
+            if job.fit.learner.has_user_code or seconds > _MOMENT or total > budget:
+                return False
+        return True
 
     def scales(self, job: Job) -> bool:
         """Whether it has been timed, and more threads speed it up."""
@@ -58,7 +70,7 @@ class Agenda:
         slight = others and sum(map(self.seconds, others)) < 0.25 * self.seconds(job)
         return others[0] if slight and not others[0].fit.learner.on_gpu else None
 
-    def peek(self, gpu: bool = True) -> Job | None:
+    def peek(self, gpu: bool = True, only: Callable[[Job], bool] = lambda job: True) -> Job | None:
         heads = [jobs[0] for jobs in self._waiting.values() if jobs and (gpu or not jobs[0].fit.learner.on_gpu)]
         little = max(_MOMENT, 0.05 * self._left())
 
@@ -67,7 +79,7 @@ class Agenda:
             is_quick = name in self._pace and self._total[name] * seconds < little
             return name not in self._started, is_quick, seconds
 
-        return max(heads, key=priority, default=None)
+        return max(filter(only, heads), key=priority, default=None)
 
     def start(self, job: Job, threads: int = 1) -> float:
         """Take a job off the agenda, and return when it should end."""
@@ -87,4 +99,5 @@ class Agenda:
 
     def progress(self, standings: Callable[[], Standings] | None) -> Progress:
         counts = {name: (self._done[name], total) for name, total in self._total.items()}
-        return Progress(counts, self._left() / self.slots if self._pace else None, standings)
+        seconds_left = self._left() / self.slots if self._pace and not self.waiting_for else None
+        return Progress(counts, seconds_left, standings, self.waiting_for)

@@ -1,5 +1,6 @@
 """The same jobs on a Dask cluster. Dask places and retries them; results land in the local cache."""
 
+import logging
 import pickle
 import threading
 import warnings
@@ -29,6 +30,11 @@ def checked_client(client: Any) -> Any:
     return client
 
 
+def is_in_this_process(client: Any) -> bool:
+    """As it is with `processes=False`: its workers are the kernel's own threads."""
+    return bool(checked_client(client).scheduler.address.startswith("inproc://"))
+
+
 def run(client: Any, agenda: Agenda, store: Store | None) -> Iterator[tuple[Job, Outcome | Failure] | None]:
     """Yield each job as it ends, and None now and then while none does."""
     from distributed import wait
@@ -46,7 +52,7 @@ def run(client: Any, agenda: Agenda, store: Store | None) -> Iterator[tuple[Job,
 
     try:
         while agenda or running:
-            agenda.slots = len(checked_client(client).nthreads()) or 1
+            _count_workers(client, agenda)
             gpu = not any(job.fit.learner.on_gpu for job in running.values())
             while len(running) <= agenda.slots and (job := agenda.peek(gpu)):
                 gpu = gpu and not job.fit.learner.on_gpu
@@ -65,6 +71,19 @@ def run(client: Any, agenda: Agenda, store: Store | None) -> Iterator[tuple[Job,
     finally:
         if client.status == "running":
             client.cancel([*running, *sent.values()])
+
+
+def _count_workers(client: Any, agenda: Agenda) -> None:
+    """Having none is no error: a cluster may be scaling up, or its workers may be in a batch queue."""
+    workers = len(checked_client(client).nthreads())
+    if not workers and not agenda.waiting_for:
+        # Logged as well as shown, since a script or a batch run has no progress display.
+        logging.getLogger("jupyter_stack").warning(
+            "Waiting for a Dask worker: the cluster at %s has none. The fits go on when one joins. "
+            "To fit locally, interrupt this and use `--cluster none` (cluster=None); finished fits are kept.",
+            client.scheduler.address,
+        )
+    agenda.slots, agenda.waiting_for = workers or 1, "" if workers else "a Dask worker: the cluster has none"
 
 
 def _landed(client: Any, future: Any, job: Job, store: Store | None) -> Outcome | Failure:

@@ -29,8 +29,10 @@ def shared(value: object) -> Iterator[Any]:
     try:
         try:
             handle, path = tempfile.mkstemp(prefix="jupyter_stack-")
-            # The tracker is a process of its own, which removes the file if this one is killed.
-            resource_tracker.register(path, "file")
+            # The tracker is a process of its own, which removes the file if this one is killed. It refuses a path
+            # that is long or isn't ASCII, and then that is left to the workers.
+            with suppress(ValueError):
+                resource_tracker.register(path, "file")
             spans = []
             with open(handle, "wb") as file:
                 for part in (memoryview(head), *(buffer.raw() for buffer in buffers)):
@@ -43,7 +45,7 @@ def shared(value: object) -> Iterator[Any]:
         yield value
     finally:
         if path is not None:
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 os.unlink(path)
                 resource_tracker.unregister(path, "file")
 

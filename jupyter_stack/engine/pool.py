@@ -11,7 +11,7 @@ from typing import Any
 from joblib.externals import loky
 
 from jupyter_stack.data.table import Table
-from jupyter_stack.engine.agenda import Agenda
+from jupyter_stack.engine.agenda import COLD_START, Agenda
 from jupyter_stack.engine.job import CRASH, Failure, Job, Outcome
 from jupyter_stack.engine.parcels import shared
 from jupyter_stack.engine.perform import Order, surroundings
@@ -43,9 +43,13 @@ def run(
                 parcels[id(value)] = cleanup.enter_context(shared(value))
             return parcels[id(value)]
 
+        def has_worker() -> bool:
+            """Quick jobs do better to queue for a busy worker than to wait for another to start."""
+            return standby.is_warm or not running or not agenda.is_over_within(COLD_START)
+
         try:
             while agenda or running:
-                while chosen := _next(agenda, list(running.values()), cores):
+                while has_worker() and (chosen := _next(agenda, list(running.values()), cores)):
                     job, threads = chosen
                     ask = parcel(job.ask) if isinstance(job.ask, Table) else job.ask
                     task = (Order.of(job, store, threads), parcel(job.fit.data), ask, context)

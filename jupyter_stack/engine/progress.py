@@ -19,6 +19,7 @@ class Progress:
     learners: dict[str, tuple[int, int]]
     seconds_left: float | None
     standings: Callable[[], Standings] | None = None  # scoring takes time, so it waits until they are drawn
+    waiting_for: str = ""  # what has to happen before any fit can go on
 
     @property
     def is_finished(self) -> bool:

@@ -1,5 +1,6 @@
 """Worker processes that wait for jobs. `%load_ext` imports this, so it imports nothing heavy."""
 
+import multiprocessing
 import os
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -29,6 +30,7 @@ class Standby:
             self._idle.insert(0, _started(packages))
 
     def submit(self, *task: Any) -> tuple[Any, Future[Any]]:
+        self._idle.sort(key=lambda idle: idle[1].done())  # one that is ready, before one that is starting
         while self._idle:
             executor, _ = self._idle.pop()
             try:
@@ -41,6 +43,10 @@ class Standby:
     def take_back(self, executor: Any, finished: Future[Any]) -> None:
         self._idle.append((executor, finished))
 
+    def disown(self) -> None:
+        """For a fork, which can't talk to its parent's workers."""
+        self._idle = []
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop()[0].shutdown(kill_workers=True)
@@ -49,9 +55,18 @@ class Standby:
 def _started(packages: Iterable[str]) -> tuple[Any, Future[Any]]:
     one_thread = dict.fromkeys(worker.THREAD_VARIABLES, "1")
     executor = loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(os.getpid(),), env=one_thread)
-    return executor, executor.submit(worker.rehearse, sorted(packages))
+    # A daemon, such as a `multiprocessing.Pool`'s process, may have no children lest they outlive it. These don't.
+    this = multiprocessing.current_process()
+    was_daemon, this.daemon = this.daemon, False
+    try:
+        return executor, executor.submit(worker.rehearse, sorted(packages))
+    finally:
+        this.daemon = was_daemon
 
 
 @cache
 def shared_standby() -> Standby:
-    return Standby()
+    standby = Standby()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=standby.disown)
+    return standby

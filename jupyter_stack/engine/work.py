@@ -1,5 +1,6 @@
 """One call's jobs: each is found in memory, found in the cache, or performed."""
 
+import sys
 import time
 from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import closing
@@ -8,8 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from jupyter_stack.engine import cluster, files, pool, shipping
-from jupyter_stack.engine.agenda import Agenda
+from jupyter_stack.engine.agenda import COLD_START, Agenda
 from jupyter_stack.engine.job import Failure, Job, Outcome
+from jupyter_stack.engine.origins import FOUNDATIONS
 from jupyter_stack.engine.perform import Order, load, perform
 from jupyter_stack.engine.progress import Standings
 from jupyter_stack.engine.runtime import Runtime
@@ -23,8 +25,10 @@ Memory = dict[Hashable, Any]
 
 # The kernel fits only what is over before workers would have started, or have been told of it, and
 # is too short to delay an interrupt.
-_QUICK_FIT, _COLD_START, _WARM_START = 0.5, 3.5, 0.05
+_WARM_START = 0.05
 _WORTH_WORKERS = 1.0  # seconds of fits in the kernel, after which the next cell should find workers ready
+# These check their arguments before native code sees them. A booster doesn't, and a bad one can be a segfault.
+_SAFE_PACKAGES = frozenset({*FOUNDATIONS, *sys.stdlib_module_names, "jupyter_stack"})
 
 
 @dataclass(frozen=True)
@@ -149,14 +153,23 @@ class Work:
         for job in agenda.waiting():
             if self._stays_here(job) and job in agenda.waiting():
                 yield self._here(job, agenda)
-        if self.options.cluster is not None:
-            yield from cluster.run(self.options.cluster, agenda, self.store)
+        if not agenda:
+            return
+        workers, client = self.runtime.workers, self.options.cluster
+        needs_a_process = not all(map(_is_safe, agenda.waiting()))
+        if client is not None and not (needs_a_process and cluster.is_in_this_process(client)):
+            yield from cluster.run(client, agenda, self.store)
+            return
         started, packages = time.monotonic(), {name for job in agenda.waiting() for name in job.fit.learner.packages}
-        while (next_job := agenda.peek()) and self._all_quick(agenda):
+        if needs_a_process:
+            workers.warm_up(min(self.cores, len(agenda)), packages)  # they start while the kernel fits the rest
+        while agenda.is_over_within(_WARM_START if workers.is_warm else COLD_START):
+            if (next_job := agenda.peek(only=_is_safe)) is None:
+                break
             yield self._here(next_job, agenda)
         if not agenda and time.monotonic() - started > _WORTH_WORKERS and self.cores > 1:
-            self.runtime.workers.warm_up(self.cores, packages)
-        yield from pool.run(self.runtime.workers, agenda, self.cores, self.store)
+            workers.warm_up(self.cores, packages)
+        yield from pool.run(workers, agenda, self.cores, self.store)
 
     def _stays_here(self, job: Job) -> bool:
         learner = job.fit.learner
@@ -164,22 +177,12 @@ class Work:
         if self.options.cluster is None:
             nearer = self.store is None and self.cores == 1
         else:  # a cluster can't read the cache, and would fit the model again
-            nearer = self.store is not None and self.store.has(job.fit.key)
+            nearer = load(self.store, job.fit.key) is not None
         return learner.pickled is None or ours or nearer or self._model_in_memory(job) is not None
 
     def _model_in_memory(self, job: Job) -> Outcome | None:
         outcome: Outcome | None = self.kept.get(job.fit.key) or self._known.get(job.fit.key)
         return outcome if outcome and files.unchanged(outcome.facts.reads) else None
-
-    def _all_quick(self, agenda: Agenda) -> bool:
-        """The user's own code never counts as quick: it could hang or crash the kernel."""
-        total = 0.0
-        for job in agenda.waiting():
-            total += (seconds := agenda.seconds(job))
-            budget = _WARM_START if self.runtime.workers.is_warm else _COLD_START
-            if job.fit.learner.has_user_code or seconds > _QUICK_FIT or total > budget:
-                return False
-        return True
 
     def _here(self, job: Job, agenda: Agenda) -> tuple[Job, Outcome | Failure]:
         learner = job.fit.learner  # on so little data only a booster gains from threads, and from few
@@ -189,6 +192,12 @@ class Work:
         if known := self._model_in_memory(job):
             order = replace(order, model=(known.facts, known.model))
         return job, perform(order, job.fit.data, job.ask)
+
+
+def _is_safe(job: Job) -> bool:
+    """Whether the kernel may fit it. The packages are those of every part, however it is wrapped."""
+    learner = job.fit.learner
+    return not learner.has_user_code and _SAFE_PACKAGES.issuperset(learner.packages)
 
 
 def _explained(failures: list[tuple[Job, Failure]], others: int) -> str:

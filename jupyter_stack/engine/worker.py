@@ -7,12 +7,15 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 import psutil
 from joblib.externals.loky import process_executor
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+_parcel_paths: list[str] = []  # the latest job's, which a kernel that is killed can't remove
 
 
 def start(kernel: int) -> None:
@@ -34,6 +37,9 @@ def _follow(kernel: int, parent: int) -> None:
         time.sleep(0.2)
     if store := sys.modules.get("jupyter_stack.engine.store"):
         store.writing.acquire(timeout=5)
+    for path in _parcel_paths:
+        with suppress(OSError):
+            os.unlink(path)
     os._exit(1)
 
 
@@ -50,6 +56,7 @@ def rehearse(packages: list[str]) -> None:
 def work(order: Any, data: Any, ask: Any, surroundings: tuple[str, list[str], dict[str, str]]) -> Any:
     from jupyter_stack.engine import origins, parcels, perform
 
+    _parcel_paths[:] = [one.path for one in (data, ask) if isinstance(one, parcels.Parcel)]
     folder, sys.path[:], variables = surroundings
     os.chdir(folder)
     for name in (os.environ.keys() | variables.keys()) - set(THREAD_VARIABLES):

@@ -11,6 +11,7 @@ from jupyter_stack.engine.standby import shared_standby
 from jupyter_stack.notebook import comm, completion, hooks
 from jupyter_stack.notebook.header import COMMANDS
 from jupyter_stack.views.help import header_help
+from jupyter_stack.views.studio import shared_studio
 
 _USUAL_PACKAGES = ("sklearn.ensemble", "xgboost", "catboost")
 _CELL_HELP = f"""\
@@ -62,11 +63,21 @@ class StackMagics(Configurable):
         runtime = shared_runtime()
         runtime.jobs, runtime.cache_dir, runtime.cache_size = self.jobs, self.cache_dir, self.cache_size
 
+    def warm_up(self) -> None:
+        """Start the processes that are missing. They take seconds, which pass while the user types or loads data."""
+        if hasattr(self.shell, "kernel"):
+            shared_standby().warm_up(self.jobs or joblib.cpu_count(), _USUAL_PACKAGES)
+            shared_studio().warm_up()
+
     @no_var_expand
     def stack_cell(self, line: str, cell: str) -> None:
         from jupyter_stack.notebook.commands import Call
 
-        Call(self.shell).cell(line, cell)
+        try:
+            Call(self.shell).cell(line, cell)
+        except BaseException:
+            self.warm_up()  # a crash or an interrupt ends workers, and the cell is about to be run again
+            raise
 
     @no_var_expand
     def stack_line(self, line: str) -> Any:
@@ -86,6 +97,4 @@ def load_ipython_extension(shell: Any) -> None:
     completion.register(shell)
     hooks.register(shell)
     comm.register(shell)
-    if hasattr(shell, "kernel") and magics.jobs != 1:
-        # Workers take seconds to import what they need. They do it while the user's own imports and data load.
-        shared_standby().warm_up(magics.jobs or joblib.cpu_count(), _USUAL_PACKAGES)
+    magics.warm_up()

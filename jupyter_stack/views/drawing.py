@@ -1,17 +1,13 @@
 """Charts as PNGs, which every front end shows with no script, network or trust."""
 
-import base64
-import io
 import json
-import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import metadata
 
+from jupyter_stack.views.studio import NotDrawn, shared_studio
 from jupyter_stack.views.theme import Chart
-
-_SCALE = 2  # pixels to a point, for dense screens and print
-_COLOURS = 128
-_drawing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -19,6 +15,21 @@ class Picture:
     uri: str
     width: int
     alt: str
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The pictures of some charts, or why there are none."""
+
+    pictures: Sequence[Picture] = ()
+    failure: str = ""
+
+
+def draw_all(charts: Sequence[Chart]) -> Drawing:
+    try:
+        return Drawing([draw(chart) for chart in charts])
+    except NotDrawn as error:
+        return Drawing(failure=str(error))
 
 
 def draw(chart: Chart) -> Picture:
@@ -29,18 +40,10 @@ def draw(chart: Chart) -> Picture:
 
 @lru_cache(maxsize=64)
 def _drawn(spec: str) -> tuple[str, int]:
-    import vl_convert
-    from PIL import Image
+    return shared_studio().draw(spec)
 
-    with _drawing:
-        full = vl_convert.vegalite_to_png(spec, scale=_SCALE, allowed_base_urls=[])
-    # A palette makes the file about a quarter of the size, and a notebook stores dozens.
-    image = Image.open(io.BytesIO(full)).convert("RGB").quantize(_COLOURS, Image.Quantize.FASTOCTREE)
-    # Each colour is the mean of its near neighbours, which would leave the background off-white.
-    palette = image.getpalette() or []
-    background = 3 * image.tobytes()[0]
-    palette[background : background + 3] = [255] * 3
-    image.putpalette(palette)
-    small = io.BytesIO()
-    image.save(small, "PNG", compress_level=4)
-    return f"data:image/png;base64,{base64.b64encode(small.getvalue()).decode()}", image.width // _SCALE
+
+@cache
+def engine_version() -> str:
+    """Found without importing the engine, whose native code stays out of the kernel."""
+    return " ".join(found.version for found in metadata.distributions(name="vl-convert-python"))

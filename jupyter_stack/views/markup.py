@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from jupyter_stack.errors import counted
-from jupyter_stack.views.drawing import draw
+from jupyter_stack.views.drawing import draw_all
 from jupyter_stack.views.names import distinct_labels, flowed, visible
 
 
@@ -35,7 +35,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {
-        "draw": draw,
+        "draw_all": draw_all,
         "distinct_labels": distinct_labels,
         "counted": counted,
         "with_code": _with_code,

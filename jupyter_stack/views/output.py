@@ -1,26 +1,25 @@
 """A cell's stored output: static, complete and small."""
 
 import json
-import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from markupsafe import Markup
 
 from jupyter_stack.data.digest import digest
-from jupyter_stack.engine.origins import source_digest, version_of
+from jupyter_stack.engine.origins import source_digest
 from jupyter_stack.engine.store import Store
 from jupyter_stack.fitting.result import Result
 from jupyter_stack.version import __version__
 from jupyter_stack.views import specs
-from jupyter_stack.views.drawing import draw
+from jupyter_stack.views.drawing import draw_all, engine_version
 from jupyter_stack.views.markup import part, render
+from jupyter_stack.views.studio import shared_studio
 from jupyter_stack.views.summary import Summary, summarize
 from jupyter_stack.views.tables import Table, leading_table, metric_tables
 from jupyter_stack.views.text import text_of
-from jupyter_stack.views.theme import Chart, layer, quantity, records
+from jupyter_stack.views.theme import Chart
 
 MOST_LEARNERS = 10
 NO_LEARNERS = "A stack with no learners yet."
@@ -49,13 +48,14 @@ def as_html(result: Result, name: str, notes: Sequence[str] = ()) -> str:
 
 
 def _pictures(charts: list[Chart], store: Store | None) -> Markup:
-    """They are kept in the cache, so that Run All after a restart needn't start the chart engine."""
+    """They are kept in the cache, so that Run All after a restart needn't wait for the chart engine."""
     views = [json.dumps(chart.spec) for chart in charts]
-    key = digest("pictures", views, __version__, source_digest("views"), version_of("vl_convert"))
+    key = digest("pictures", views, __version__, source_digest("views"), engine_version())
     if store and (kept := store.get(key)):
         return Markup(str(kept, "utf-8"))
-    pictures = part("pictures", charts)
-    if store and store.put(key, pictures.encode()):
+    drawing = draw_all(charts)
+    pictures = part("drawn", drawing)
+    if store and not drawing.failure and store.put(key, pictures.encode()):
         store.trim()
     return pictures
 
@@ -74,11 +74,4 @@ def overview(summary: Summary) -> list[Chart]:
 @cache
 def warm_up() -> None:
     """Start the chart engine in the background, so that the first output doesn't wait for it."""
-    threading.Thread(target=_rehearse, name="jupyter_stack warm-up", daemon=True).start()
-
-
-def _rehearse() -> None:
-    # Whatever fails here fails again in the first real drawing, where the user can be told.
-    with suppress(Exception):
-        draw(Chart({"data": records([{"x": 1}]), **layer("bar", {"x": quantity("x", "x")})}, ""))
-        part("aside", "")
+    shared_studio().warm_up()

@@ -21,7 +21,8 @@ def _time_left(progress: Progress) -> str:
 
 def _headline(progress: Progress) -> str:
     done, total = (sum(counts) for counts in zip(*progress.learners.values(), strict=True))
-    return f"Fitting: {done} of {total} done, {_time_left(progress)}"
+    outlook = f"waiting for {progress.waiting_for}" if progress.waiting_for else _time_left(progress)
+    return f"Fitting: {done} of {total} done, {outlook}"
 
 
 def _scores(standings: Standings) -> dict[str, str]:
@@ -65,4 +66,4 @@ def progress_html(progress: Progress, standings: Standings) -> str:
         for name, done, total in _unfinished(progress)
     )
     hint = f'<div style="opacity:0.6;font-size:0.85em">{_IF_STUCK}</div>'
-    return f"<div><b>{_headline(progress)}</b>{bars}{standings_html(standings)}{hint}</div>"
+    return f"<div><b>{escape(_headline(progress))}</b>{bars}{standings_html(standings)}{hint}</div>"
