@@ -32,6 +32,7 @@ from jupyter_stack.views.drawing import draw
 from jupyter_stack.views.names import distinct_labels
 from jupyter_stack.views.output import bundle
 from jupyter_stack.views.profiles import described
+from jupyter_stack.views.studio import shared_studio
 from jupyter_stack.views.summary import summarize
 
 
@@ -174,29 +175,27 @@ def test_forty_learners_keep_the_output_short_and_the_rest_folded_away(credit):
 
 
 _IN_A_NEW_PROCESS = """
-import re, sys, threading
+import psutil, re, sys
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Lasso, Ridge
 from jupyter_stack import Stack
 from jupyter_stack.views.output import warm_up
 warm_up(); warm_up()
-[warming] = [thread for thread in threading.enumerate() if "warm-up" in thread.name]
-warming.join()
-assert "vl_convert" in sys.modules
 html = Stack(*load_diabetes(return_X_y=True)).add(ridge=Ridge(), lasso=Lasso())._repr_html_()
-assert not {"altair", "ipywidgets", "IPython"} & set(sys.modules)
+assert not {"altair", "ipywidgets", "IPython", "vl_convert"} & set(sys.modules)
+assert sum("painter.py" in " ".join(child.cmdline()) for child in psutil.Process().children()) == 1
 print(*re.findall('src="(.*?)"', html))
 """
 
 
-def test_another_process_draws_the_same_bytes_and_imports_neither_altair_nor_widgets():
+def test_another_process_draws_the_same_bytes_and_imports_no_drawing_library():
     here = Stack(*load_diabetes(return_X_y=True)).add(ridge=Ridge(), lasso=Lasso())
     there = subprocess.run([sys.executable, "-c", _IN_A_NEW_PROCESS], capture_output=True, text=True)
     assert there.returncode == 0, there.stderr
     assert there.stdout.split() == [image["src"] for image in output_of(here).find_all("img")]
 
 
-def test_names_and_labels_that_hold_markup_stay_text(credit, tmp_path, capfd):
+def test_names_and_labels_that_hold_markup_stay_text(credit, tmp_path):
     names = ["<img src=x onerror=alert(1)>", "$5 & 'a\" {{ 7 * 7 }} $9", "constructor", "two\nlines\x1b[31m"]
     frame = credit.rename(columns={"Status": "<i>y</i>", "Age": "<script>age</script>"})
     frame["<i>y</i>"] = frame["<i>y</i>"].map({"good": "</td><u>good", "bad": "__proto__"})
@@ -210,7 +209,7 @@ def test_names_and_labels_that_hold_markup_stay_text(credit, tmp_path, capfd):
             assert text in soup.get_text()
     assert "<script>age</script>" in report.get_text()
     assert "\x1b" not in repr(stack)
-    assert "ERROR" not in capfd.readouterr().err
+    assert b"ERROR" not in b"".join(shared_studio().painter.log)
 
 
 def test_long_names_are_shortened_to_where_they_differ():
@@ -260,7 +259,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_every_kind_of_stack_has_a_complete_output_and_report(case, credit, tmp_path, capfd):
+def test_every_kind_of_stack_has_a_complete_output_and_report(case, credit, tmp_path):
     stack = CASES[case](credit)
     for soup in (output_of(stack), page(stack.report(tmp_path / "report.html").read_text())):
         assert_static(soup)
@@ -270,7 +269,7 @@ def test_every_kind_of_stack_has_a_complete_output_and_report(case, credit, tmp_
         assert all(note.replace("`", "") in words(soup) for note in stack.notes)
         assert not re.search(r"\b(nan|None)\b", words(soup) + repr(stack))
     assert max(map(len, repr(stack).splitlines())) <= 100
-    assert "ERROR" not in capfd.readouterr().err
+    assert b"ERROR" not in b"".join(shared_studio().painter.log)
 
 
 def test_the_folds_mean_leaves_out_early_folds_that_the_ensemble_has_no_score_on(credit):
