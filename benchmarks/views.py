@@ -1,4 +1,4 @@
-"""How long the output and a what-if take to draw, and how large the output is, for ten learners.
+"""How long the output and a what-if take to draw, and how large the output is, for ten learners; and small cells.
 
 python benchmarks/views.py
 """
@@ -8,12 +8,19 @@ import operator
 import statistics
 from functools import partial
 
-from common import empty_cache, report, timed
+from common import empty_cache, kernel, report, timed
 from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
 LEARNERS = 10
 REPEATS = 5
+SETUP = """%load_ext jupyter_stack
+from sklearn.datasets import make_classification
+from sklearn.naive_bayes import GaussianNB
+from xgboost import XGBClassifier
+X, y = make_classification(500, 8, random_state=0)
+"""
+SMALL_CELLS = {"naive Bayes": "GaussianNB()", "20 rounds of XGBoost": "XGBClassifier(n_estimators=20)"}
 
 
 def measure(rows):
@@ -56,6 +63,15 @@ def measure(rows):
         report(f"what-if: {what}", statistics.median(times), most=0.5, unit=" s")
 
 
+def measure_small_cells():
+    """Whole cells in a real kernel, where a booster goes to a worker and the charts to their own process."""
+    print(f"Small cells, 500 rows (medians of {REPEATS})")
+    with kernel(SETUP) as run:
+        for what, learner in SMALL_CELLS.items():
+            times = [run(f"%%stack X y --seed {seed}\nonly = {learner}") for seed in range(REPEATS)]
+            report(what, statistics.median(times), unit=" s")
+
+
 def main():
     from jupyter_stack.views.output import warm_up
 
@@ -63,6 +79,7 @@ def main():
     with empty_cache():
         for rows in (1_000, 100_000):
             measure(rows)
+        measure_small_cells()
 
 
 if __name__ == "__main__":
