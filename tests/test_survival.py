@@ -30,7 +30,7 @@ from jupyter_stack import Stack
 from jupyter_stack.engine import parcels
 from jupyter_stack.engine.progress import Standings
 from jupyter_stack.engine.runtime import shared_runtime
-from jupyter_stack.views import drawing, studio
+from jupyter_stack.views import chart_client, drawing
 from jupyter_stack.views.dashboard import Dashboard
 from jupyter_stack.views.progress import progress_html, progress_text
 from jupyter_stack.views.whatif import WhatIf
@@ -154,8 +154,8 @@ def test_a_process_outlives_a_limit_on_address_space_and_when_killed_leaves_no_f
 
 @pytest.fixture
 def fresh_studio(monkeypatch):
-    fresh = studio.Studio()
-    monkeypatch.setattr(drawing, "shared_studio", lambda: fresh)
+    fresh = chart_client.ChartClient()
+    monkeypatch.setattr(drawing, "shared_chart_client", lambda: fresh)
     drawing._drawn.cache_clear()
     yield fresh
     fresh.close()
@@ -194,7 +194,7 @@ def bar(width):
 @on_linux
 def test_the_chart_process_survives_an_interrupt_and_is_replaced_if_it_dies_or_hangs(fresh_studio, monkeypatch):
     margin = fresh_studio.draw(bar(100))[1] - 100
-    first = fresh_studio.painter.process
+    first = fresh_studio.server.process
 
     first.send_signal(signal.SIGSTOP)  # so that the interrupt comes while a reply is awaited
     first.send_signal(signal.SIGINT)
@@ -203,15 +203,15 @@ def test_the_chart_process_survives_an_interrupt_and_is_replaced_if_it_dies_or_h
         fresh_studio.draw(bar(200))
     first.send_signal(signal.SIGCONT)
     assert fresh_studio.draw(bar(300))[1] == 300 + margin
-    assert fresh_studio.painter.process is first
+    assert fresh_studio.server.process is first
 
     first.kill()
     assert fresh_studio.draw(bar(400))[1] == 400 + margin
 
-    fresh_studio.painter.process.send_signal(signal.SIGSTOP)
+    fresh_studio.server.process.send_signal(signal.SIGSTOP)
     with monkeypatch.context() as patch:
-        patch.setattr(studio, "_PATIENCE", 0.1)
-        with pytest.raises(studio.NotDrawn, match="no answer"):
+        patch.setattr(chart_client, "_PATIENCE", 0.1)
+        with pytest.raises(chart_client.NotDrawn, match="no answer"):
             fresh_studio.draw(bar(500))
     assert fresh_studio.draw(bar(600))[1] == 600 + margin
 

@@ -26,13 +26,13 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 from jupyter_stack import Stack, StackError
+from jupyter_stack.views.chart_client import shared_chart_client
 from jupyter_stack.views.charts import KINDS, chart_of
 from jupyter_stack.views.diagnostics import diagnose, pair
 from jupyter_stack.views.drawing import draw
 from jupyter_stack.views.names import distinct_labels
 from jupyter_stack.views.output import bundle
 from jupyter_stack.views.profiles import described
-from jupyter_stack.views.studio import shared_studio
 from jupyter_stack.views.summary import summarize
 
 
@@ -183,7 +183,7 @@ from jupyter_stack.views.output import warm_up
 warm_up(); warm_up()
 html = Stack(*load_diabetes(return_X_y=True)).add(ridge=Ridge(), lasso=Lasso())._repr_html_()
 assert not {"altair", "ipywidgets", "IPython", "vl_convert"} & set(sys.modules)
-assert sum("painter.py" in " ".join(child.cmdline()) for child in psutil.Process().children()) == 1
+assert sum("chart_server.py" in " ".join(child.cmdline()) for child in psutil.Process().children()) == 1
 print(*re.findall('src="(.*?)"', html))
 """
 
@@ -209,7 +209,7 @@ def test_names_and_labels_that_hold_markup_stay_text(credit, tmp_path):
             assert text in soup.get_text()
     assert "<script>age</script>" in report.get_text()
     assert "\x1b" not in repr(stack)
-    assert b"ERROR" not in b"".join(shared_studio().painter.log)
+    assert b"ERROR" not in b"".join(shared_chart_client().server.log)
 
 
 def test_long_names_are_shortened_to_where_they_differ():
@@ -269,7 +269,7 @@ def test_every_kind_of_stack_has_a_complete_output_and_report(case, credit, tmp_
         assert all(note.replace("`", "") in words(soup) for note in stack.notes)
         assert not re.search(r"\b(nan|None)\b", words(soup) + repr(stack))
     assert max(map(len, repr(stack).splitlines())) <= 100
-    assert b"ERROR" not in b"".join(shared_studio().painter.log)
+    assert b"ERROR" not in b"".join(shared_chart_client().server.log)
 
 
 def test_the_folds_mean_leaves_out_early_folds_that_the_ensemble_has_no_score_on(credit):

@@ -10,8 +10,8 @@ from traitlets.config import Configurable
 from jupyter_stack.engine.standby import shared_standby
 from jupyter_stack.notebook import comm, completion, hooks
 from jupyter_stack.notebook.header import COMMANDS
+from jupyter_stack.views.chart_client import shared_chart_client
 from jupyter_stack.views.help import header_help
-from jupyter_stack.views.studio import shared_studio
 
 _USUAL_PACKAGES = ("sklearn.ensemble", "xgboost", "catboost")
 _CELL_HELP = f"""\
@@ -67,7 +67,7 @@ class StackMagics(Configurable):
         """Start the processes that are missing. They take seconds, which pass while the user types or loads data."""
         if hasattr(self.shell, "kernel"):
             shared_standby().warm_up(self.jobs or joblib.cpu_count(), _USUAL_PACKAGES)
-            shared_studio().warm_up()
+            shared_chart_client().warm_up()
 
     @no_var_expand
     def stack_cell(self, line: str, cell: str) -> None:

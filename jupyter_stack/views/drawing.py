@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import metadata
 
-from jupyter_stack.views.studio import NotDrawn, shared_studio
+from jupyter_stack.views.chart_client import NotDrawn, shared_chart_client
 from jupyter_stack.views.theme import Chart
 
 
@@ -40,7 +40,7 @@ def draw(chart: Chart) -> Picture:
 
 @lru_cache(maxsize=64)
 def _drawn(spec: str) -> tuple[str, int]:
-    return shared_studio().draw(spec)
+    return shared_chart_client().draw(spec)
 
 
 @cache

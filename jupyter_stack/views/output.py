@@ -13,9 +13,9 @@ from jupyter_stack.engine.store import Store
 from jupyter_stack.fitting.result import Result
 from jupyter_stack.version import __version__
 from jupyter_stack.views import specs
+from jupyter_stack.views.chart_client import shared_chart_client
 from jupyter_stack.views.drawing import draw_all, engine_version
 from jupyter_stack.views.markup import part, render
-from jupyter_stack.views.studio import shared_studio
 from jupyter_stack.views.summary import Summary, summarize
 from jupyter_stack.views.tables import Table, leading_table, metric_tables
 from jupyter_stack.views.text import text_of
@@ -74,4 +74,4 @@ def overview(summary: Summary) -> list[Chart]:
 @cache
 def warm_up() -> None:
     """Start the chart engine in the background, so that the first output doesn't wait for it."""
-    shared_studio().warm_up()
+    shared_chart_client().warm_up()

@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_PAINTER = Path(__file__).with_name("painter.py")
+_SERVER_SCRIPT = Path(__file__).with_name("chart_server.py")
 _PATIENCE = 60  # seconds for one chart
 _REHEARSAL = json.dumps(
     {"data": {"values": [{"x": 1}]}, "mark": "bar", "encoding": {"x": {"field": "x", "type": "quantitative"}}}
@@ -27,14 +27,14 @@ class NotDrawn(Exception):
     """The message says why."""
 
 
-class _Painter:
+class _Server:
     """One chart process. It is a bare interpreter rather than one of loky's, which would load NumPy."""
 
     def __init__(self) -> None:
-        command = [sys.executable, "-P", str(_PAINTER), *(path for path in sys.path if os.path.isabs(path))]
+        command = [sys.executable, "-P", str(_SERVER_SCRIPT), *(path for path in sys.path if os.path.isabs(path))]
         pipe = subprocess.PIPE
         # Not in the user's folder: Windows won't rename or delete one that a process is in.
-        self.process: Any = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=_PAINTER.anchor)
+        self.process: Any = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=_SERVER_SCRIPT.anchor)
         self.log: deque[bytes] = deque(maxlen=200)
         self._listener = threading.Thread(target=self.log.extend, args=(self.process.stderr,), daemon=True)
         self._listener.start()
@@ -72,18 +72,18 @@ def _address_limit() -> str:
     return ""
 
 
-class Studio:
+class ChartClient:
     """Keeps a chart process warm, and replaces it if it dies."""
 
     def __init__(self) -> None:
-        self.painter: _Painter | None = None
+        self.server: _Server | None = None
         # One thread does all the talking, so an interrupt can't leave a reply to be taken for the next chart's.
         self._talker = ThreadPoolExecutor(1, "jupyter_stack charts")
         atexit.register(self.close)
 
     def warm_up(self) -> None:
         """Start in the background. Whatever fails here fails again in a real drawing, where the user can be told."""
-        if self.painter is None:
+        if self.server is None:
             with suppress(RuntimeError):
                 self._talker.submit(self._ask, _REHEARSAL)
 
@@ -92,9 +92,9 @@ class Studio:
         try:
             reply = self._talker.submit(self._ask, spec).result(_PATIENCE)
         except TimeoutError:
-            if painter := self.painter:
-                self.painter = None
-                painter.process.kill()
+            if server := self.server:
+                self.server = None
+                server.process.kill()
             raise NotDrawn(f"the chart engine gave no answer in {_PATIENCE} s.") from None
         except (OSError, RuntimeError) as error:  # no room for another process or thread
             raise NotDrawn(f"the chart engine could not be started ({error}).") from None
@@ -103,27 +103,27 @@ class Studio:
         return reply["uri"], reply["width"]
 
     def _ask(self, spec: str) -> Any:
-        is_new = self.painter is None
-        self.painter = painter = self.painter or _Painter()
-        if (reply := painter.ask(spec)) is not None:
+        is_new = self.server is None
+        self.server = server = self.server or _Server()
+        if (reply := server.ask(spec)) is not None:
             return reply
-        was_given_up, self.painter = self.painter is None, None
-        painter.close()
+        was_given_up, self.server = self.server is None, None
+        server.close()
         if is_new or was_given_up:
-            raise NotDrawn(painter.cause_of_death())
+            raise NotDrawn(server.cause_of_death())
         return self._ask(spec)  # it may have died while idle, which is no fault of this chart
 
     def close(self) -> None:
-        painter, self.painter = self.painter, None
-        if painter:
-            painter.close()
+        server, self.server = self.server, None
+        if server:
+            server.close()
 
 
-def shared_studio() -> Studio:
-    return _studio_of(os.getpid())
+def shared_chart_client() -> ChartClient:
+    return _client_of(os.getpid())
 
 
 @cache
-def _studio_of(process: int) -> Studio:
+def _client_of(process: int) -> ChartClient:
     """A fork needs its own: it has its parent's pipes, and none of its threads."""
-    return Studio()
+    return ChartClient()
