@@ -2,8 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -13,6 +12,7 @@ from sklearn import model_selection
 
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.digest import digest
+from jupyter_stack.data.positions import Positions
 from jupyter_stack.data.text import Array
 from jupyter_stack.errors import StackError, counted
 
@@ -21,14 +21,17 @@ MAX_FOLDS = 500
 _MOST_STRATIFIED_GROUPS = 2_000
 
 
-@dataclass(frozen=True, eq=False)
 class Split:
-    train: Array
-    holdout: Array
+    def __init__(self, train: Array | Positions, holdout: Array) -> None:
+        self.training, self.holdout = Positions.of(train), holdout
+
+    @property
+    def train(self) -> Array:
+        return self.training.listed()
 
     @cached_property
     def digests(self) -> tuple[str, str]:
-        return digest(self.train), digest(self.holdout)
+        return self.training.digest, digest(self.holdout)
 
 
 def check_fold_count(count: int, cause: str) -> None:
@@ -74,16 +77,18 @@ def by_value(values: Array) -> list[Split]:
 def _forward(times: Array, count: int, gap: int) -> list[Split]:
     distinct, ranks = np.unique(times, return_inverse=True)
     try:
-        pairs = list(model_selection.TimeSeriesSplit(count, gap=gap).split(distinct))
+        pairs = model_selection.TimeSeriesSplit(count, gap=gap).split(distinct)
+        ends = [(past[-1], next_[0], next_[-1]) for past, next_ in pairs]
     except ValueError:
         raise StackError(
             f"{counted(len(distinct), 'distinct time')} can't make {count} forward folds"
             f"{f' with a gap of {gap}' if gap else ''}. Use fewer folds{' or a smaller gap' * bool(gap)}."
         ) from None
-    return [
-        Split(np.flatnonzero(ranks <= past[-1]), np.flatnonzero((ranks >= next_[0]) & (ranks <= next_[-1])))
-        for past, next_ in pairs
-    ]
+
+    def up_to(latest: int) -> Positions:
+        return Positions(lambda: np.flatnonzero(ranks <= latest))
+
+    return [Split(up_to(latest), np.flatnonzero((ranks >= first) & (ranks <= last))) for latest, first, last in ends]
 
 
 def one_split(data: Dataset, share: float, seed: int, assign: str | None = None) -> Split:
@@ -126,14 +131,19 @@ def folds_within(data: Dataset, rows: Array, count: int, seed: int) -> list[Spli
             count -= 1
     else:
         count = max(2, min(count, len(rows) if part.groups is None else len(np.unique(part.groups))))
-    return [Split(rows[split.train], rows[split.holdout]) for split in k_folds(part, count, seed)]
+    return [renumbered(split, rows) for split in k_folds(part, count, seed)]
+
+
+def renumbered(split: Split, positions: Array) -> Split:
+    """The same split, where its rows have these positions."""
+    return Split(Positions(lambda: positions[split.train]), positions[split.holdout])
 
 
 def restricted(splits: Iterable[Split], kept: Array) -> list[Split]:
     """The splits on the rows where `kept` is true. One that loses a side is still there, empty."""
     if kept.all():
         return list(splits)
-    return [Split(split.train[kept[split.train]], split.holdout[kept[split.holdout]]) for split in splits]
+    return [Split(split.training.where(kept), split.holdout[kept[split.holdout]]) for split in splits]
 
 
 def held_out(splits: Iterable[Split], rows: int) -> Array:
@@ -153,7 +163,7 @@ def frozen_scheme(folds: Any) -> Any:
     if hasattr(folds, "split") and not isinstance(folds, str):
         return copy.deepcopy(folds)
     try:
-        pairs = [(np.array(train), np.array(holdout)) for train, holdout in islice(folds, MAX_FOLDS + 1)]
+        pairs = list(_as_arrays(folds))
     except (TypeError, ValueError):
         raise StackError(
             f"--folds takes a whole number, a splitter, or pairs of (training rows, holdout rows), "
@@ -161,6 +171,10 @@ def frozen_scheme(folds: Any) -> Any:
         ) from None
     check_fold_count(len(pairs), "the list of index pairs")
     return pairs
+
+
+def _as_arrays(pairs: Iterable[Any]) -> Iterator[tuple[Array, Array]]:
+    return ((np.array(train), np.array(holdout)) for train, holdout in islice(pairs, MAX_FOLDS + 1))
 
 
 def from_splitter(splitter: Any, data: Dataset, seed: int) -> list[Split]:
@@ -175,16 +189,17 @@ def from_splitter(splitter: Any, data: Dataset, seed: int) -> list[Split]:
             warnings.simplefilter("ignore")
             if hasattr(splitter, "get_n_splits"):
                 check_fold_count(splitter.get_n_splits(*arguments), name)
-            pairs = list(islice(splitter.split(*arguments), MAX_FOLDS + 1))
+            splits = from_pairs(_as_arrays(splitter.split(*arguments)), len(data))
+    except StackError:
+        raise
     except (TypeError, ValueError) as error:
         hint = " Name their column with --groups." if "groups" in str(error) and data.groups is None else ""
         raise StackError(f"the splitter {name} failed: {error}{hint}") from error
-    return from_pairs(frozen_scheme(pairs), len(data))
+    check_fold_count(len(splits), name)
+    return splits
 
 
-def from_pairs(pairs: Sequence[tuple[Array, Array]], rows: int) -> list[Split]:
-    if not pairs:
-        raise StackError("`folds` has no index pairs. A generator is empty after its first use: make it a list.")
+def from_pairs(pairs: Iterable[tuple[Array, Array]], rows: int) -> list[Split]:
     splits = []
     for fold, pair in enumerate(pairs):
         sides = [np.flatnonzero(side) if side.dtype == bool and len(side) == rows else side for side in pair]
@@ -193,12 +208,15 @@ def from_pairs(pairs: Sequence[tuple[Array, Array]], rows: int) -> list[Split]:
                 raise StackError(f"fold {fold} has no training rows or no holdout rows.")
             if side.ndim != 1 or side.dtype.kind not in "iu" or side.min() < 0 or side.max() >= rows:
                 raise StackError(f"fold {fold} must list row positions, from 0 to {rows - 1}, not index labels.")
-        if shared := len(np.intersect1d(sides[0], sides[1])):
+        train, holdout = sides[0].astype(np.intp), np.unique(sides[1]).astype(np.intp)
+        if shared := int(np.isin(holdout, train).sum()):
             raise StackError(
                 f"the two sides of fold {fold} overlap in {counted(shared, 'row')}, which would be scored by "
                 "a model that was fitted on them. Give each row to one side."
             )
-        splits.append(Split(sides[0].astype(np.intp), np.unique(sides[1]).astype(np.intp)))
+        splits.append(Split(train, holdout))
+    if not splits:
+        raise StackError("`folds` has no index pairs. A generator is empty after its first use: make it a list.")
     return splits
 
 
@@ -206,19 +224,20 @@ def check_splits(splits: Sequence[Split], data: Dataset) -> None:
     """Refuse folds that leak across groups or time, or that leave a learner nothing to learn."""
     for fold, split in enumerate(splits):
         where = f"fold {fold}" if len(splits) > 1 else "the holdout split"
-        if not len(split.train) or not len(split.holdout):
-            side = "holdout" if len(split.train) else "training"
+        train = split.train
+        if not len(train) or not len(split.holdout):
+            side = "holdout" if len(train) else "training"
             raise StackError(f"{where} has no {side} rows: there are too few rows, groups or times for it.")
-        if data.groups is not None and np.isin(data.groups[split.holdout], data.groups[split.train]).any():
+        if data.groups is not None and np.isin(data.groups[split.holdout], data.groups[train]).any():
             raise StackError(f"{where} has the same group on both sides, which --groups forbids. Split by group.")
         if data.times is not None:
-            last, first = data.times[split.train].max(), data.times[split.holdout].min()
+            last, first = data.times[train].max(), data.times[split.holdout].min()
             if first - last <= data.gap:
                 raise StackError(
                     f"{where} trains on rows that don't come before its holdout rows"
                     f"{' by the gap' * bool(data.gap)}, which --time forbids. Split by time."
                 )
-        if not can_learn(data, split.train):
+        if not can_learn(data, train):
             lacks = "only one class" if data.target.n_classes else "no weight"
             raise StackError(
                 f"the training rows of {where} have {lacks}, so no learner can be fitted on them. "

@@ -168,7 +168,7 @@ def _split(
         # Positions count the rows as the user sees them, those without a target included.
         place = np.cumsum(labelled) - 1
         given = folds.restricted(folds.from_pairs(scheme, len(labelled)), labelled)
-        splits, origin = [Split(place[one.train], place[one.holdout]) for one in given], "index pairs"
+        splits, origin = [folds.renumbered(one, place) for one in given], "index pairs"
     else:
         splits, origin = folds.from_splitter(scheme, data, options.seed), type(scheme).__name__
     return splits, f"{counted(len(splits), 'fold')} from {origin}{apart}"

@@ -7,6 +7,7 @@ from typing import Any
 
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.digest import digest
+from jupyter_stack.data.positions import Positions
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.text import Array
 from jupyter_stack.engine.learner import Learner
@@ -24,11 +25,15 @@ class Fit:
     place: str  # "fold 2", or REFIT
     learner: Learner
     data: Dataset
-    rows: Array
+    positions: Positions
     seed: int
     choice: Mapping[str, Any] | None = None  # rounds that replace early stopping
     is_meta: bool = False  # then its inputs' importances are measured too
     expected: float | None = None  # seconds, if its other fits have been timed
+
+    @property
+    def rows(self) -> Array:
+        return self.positions.listed()
 
     @cached_property
     def key(self) -> str:
@@ -38,7 +43,7 @@ class Fit:
         index = table.index_digest if learner.reads_names else None
         positive = self.data.target.positive if learner.reads_positive else None
         inputs = (self.data.digest, names, index, positive)
-        return digest(learner.digest, *inputs, self.rows, self.seed, self.choice, self.is_meta)
+        return digest(learner.digest, *inputs, self.positions.digest, self.seed, self.choice, self.is_meta)
 
     @cached_property
     def guess(self) -> float:
@@ -47,7 +52,7 @@ class Fit:
         table = self.data.features
         cells = table.matrix.nnz // len(table) if table.matrix is not None else 0
         width = cells + sum(min(len(c.levels.values), 8) if c.levels else 1 for c in table.columns)
-        return guess_seconds(self.learner.estimator, len(self.rows), width, self.data.target.n_classes)
+        return guess_seconds(self.learner.estimator, len(self.positions), width, self.data.target.n_classes)
 
 
 @dataclass(frozen=True, eq=False)

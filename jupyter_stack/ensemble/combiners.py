@@ -1,5 +1,6 @@
 """The metalearners that give each learner one weight. They are estimators, fitted like any learner."""
 
+import copy
 import warnings
 from typing import Any, Self
 
@@ -15,6 +16,8 @@ from jupyter_stack.data.table import Table
 from jupyter_stack.data.target import Target
 from jupyter_stack.data.text import Array
 from jupyter_stack.ensemble.glm import fit_glm
+from jupyter_stack.ensemble.limits import Limits
+from jupyter_stack.ensemble.losses import fit_regression
 
 _GREEDY_ROUNDS = 50
 
@@ -42,12 +45,7 @@ class Combiner(BaseEstimator):  # type: ignore[misc]
         return np.ascontiguousarray(P), X[:, width:] if X.shape[1] > width else None
 
     def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
-        if sample_weight is not None and not sample_weight.all():
-            X, y, sample_weight = (part[sample_weight > 0] for part in (X, y, sample_weight))
-        P, raw = self._split(X)
-        shares = np.full(len(y), 1 / len(y)) if sample_weight is None else sample_weight / sample_weight.sum()
-        truth = (y == self.positive).astype(np.intp) if self.classes == 2 else y
-        self.weights_ = self._weigh(P, truth, shares, raw)
+        self._fit(*self._split(X), y, sample_weight)
         # What the leaderboard's weights are read from: a learner's weight, spread over its columns.
         width = self._target.width
         self.column_weights_ = np.append(np.repeat(self.weights_ / width, width), np.zeros(X.shape[1]))
@@ -55,22 +53,45 @@ class Combiner(BaseEstimator):  # type: ignore[misc]
             self.classes_ = np.arange(self.classes)
         return self
 
+    def _fit(self, P: Array, raw: Any, y: Array, weights: Array | None) -> None:
+        if weights is not None and not (kept := weights > 0).all():
+            P, raw, y, weights = P.compress(kept, axis=1), None if raw is None else raw[kept], y[kept], weights[kept]
+        shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+        truth = (y == self.positive).astype(np.intp) if self.classes == 2 else y
+        self.weights_ = self._weigh(P, truth, shares, raw)
+
+    def fitted_copy(self, P: Array, y: Array, weights: Array | None) -> Self:
+        """From predictions with learners first, as `combined` takes them."""
+        new = copy.copy(self)
+        new._fit(P, None, y, weights)
+        return new
+
     def _weigh(self, P: Array, y: Array, shares: Array, raw: Any) -> Array:
         raise NotImplementedError
 
-    def _combine(self, P: Array, raw: Any) -> Array:
+    def combined(self, P: Array, raw: Any = None) -> Array:
         return np.tensordot(self.weights_, P, 1)
+
+    def could_do_without(self) -> Array:
+        """Which learners it would fit the same without, as long as two different ones are left."""
+        return np.asarray(self.weights_ == 0)
 
     @available_if(lambda self: self.classes)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
-        return self._target.probabilities(self._combine(*self._split(X)))
+        return self._target.probabilities(self.combined(*self._split(X)))
 
     def predict(self, X: Any) -> Array:
-        return self._target.answers(self._combine(*self._split(X)))
+        return self._target.answers(self.combined(*self._split(X)))
 
 
 class NonNegativeGLM(Combiner):
-    """``softmax(sum_l w_l * log(p_l + eps) + b)``, or ``sum_l w_l * p_l + b`` for regression."""
+    """``softmax(sum_l w_l * log(p_l + eps) + b)``, or ``sum_l w_l * p_l + b`` within `Limits` for regression.
+
+    `setting` is the learners' objective, and how many copies of a row there are.
+    """
+
+    limits_: Limits | None = None
+    _left_out_rows = False
 
     def _inputs(self, P: Array) -> Array:
         if not self.classes:
@@ -81,40 +102,54 @@ class NonNegativeGLM(Combiner):
         return np.asarray(np.log(smoothed, out=smoothed))
 
     def _weigh(self, P: Array, y: Array, shares: Array, raw: Any) -> Array:
+        objective, repeats = self.setting
         self.scaler_ = None
-        if raw is None and all(np.array_equal(P[0], other) for other in P[1:]) and has_signal(P[0], y, shares):
+        alone = raw is None and all(np.array_equal(P[0], other) for other in P[1:])
+        if alone and has_signal(P[0], y, shares, repeats):
             # One learner is plain cross-validation: the stack predicts as it does.
             self.eps_, self.centre_, self.spread_, self.raw_coefficients_ = 1e-15, 0.0, 1.0, None
             self.intercept_ = np.zeros(self._target.width)
             return np.full(len(P), 1 / len(P))
+        if raw is not None:
+            self.scaler_ = StandardScaler(with_mean=not sparse.issparse(raw))
+            raw = self.scaler_.fit_transform(raw, sample_weight=shares)
         if self.classes:
             # Large enough that a learner's exact zeros don't dominate, and small against the rarest class.
             present = np.bincount(y, shares)
             self.eps_ = min(1e-3, 0.02 * float(present[present > 0].min()))
-        else:
-            self.centre_ = float(y @ shares)
-            self.spread_ = float(np.sqrt((y - self.centre_) ** 2 @ shares)) if np.ptp(y) else 1.0
-            y = self._inputs(y)
-        if raw is not None:
-            self.scaler_ = StandardScaler(with_mean=not sparse.issparse(raw))
-            raw = self.scaler_.fit_transform(raw, sample_weight=shares)
-        weights, self.intercept_, self.raw_coefficients_ = fit_glm(self._inputs(P), y, shares, self.classes, raw)
+            weights, self.intercept_, self.raw_coefficients_ = fit_glm(self._inputs(P), y, shares, self.classes, raw)
+            return weights
+        self.limits_, usable = Limits.learned(P, y, shares, objective, has_columns=raw is not None)
+        self._left_out_rows = not usable.all()
+        P = self.limits_.tamed(P)
+        if self._left_out_rows:
+            P, y, shares = P[:, usable], y[usable], shares[usable] / shares[usable].sum()
+            raw = None if raw is None else raw[usable]
+        self.centre_, self.spread_, fitted = fit_regression(P, y, shares, objective, raw)
+        weights, self.intercept_, self.raw_coefficients_ = fitted
         return weights
 
-    def _combine(self, P: Array, raw: Any) -> Array:
+    def combined(self, P: Array, raw: Any = None) -> Array:
+        P = self.limits_.tamed(P) if self.limits_ else P
         scores = np.tensordot(self.weights_, self._inputs(P), 1) + self.intercept_
         if self.scaler_ is not None:
             scores = scores + self.scaler_.transform(raw) @ self.raw_coefficients_
-        if not self.classes:
-            return np.asarray(scores * self.spread_ + self.centre_)
-        return np.asarray(special.expit(scores) if self.classes == 2 else special.softmax(scores, axis=1))
+        if self.classes:
+            return np.asarray(special.expit(scores) if self.classes == 2 else special.softmax(scores, axis=1))
+        made = np.asarray(scores * self.spread_ + self.centre_)
+        return self.limits_.kept_in_range(made, P[self.weights_ > 0]) if self.limits_ else made
+
+    def could_do_without(self) -> Array:
+        return super().could_do_without() & (not self._left_out_rows)
 
 
-def has_signal(predictions: Array, y: Array, shares: Array) -> bool:
-    """Whether predictions go with the target by over three standard errors."""
+def has_signal(predictions: Array, y: Array, shares: Array, repeats: float) -> bool:
+    """Whether predictions go with the target by over three standard errors. A row comes `repeats` times."""
     truth = y if predictions.ndim == 1 else np.eye(predictions.shape[1])[y]
+    middle, span = np.median(predictions), np.ptp(truth)
+    predictions = predictions.clip(middle - span, middle + span)  # a wild one would hide the signal
     made, true = (((one - shares @ one).T * np.sqrt(shares)).ravel() for one in (predictions, truth))
-    return bool(made @ true * np.sqrt(len(y)) > 3 * np.linalg.norm(made) * np.linalg.norm(true))
+    return bool(made @ true * np.sqrt(len(y) / repeats) > 3 * np.linalg.norm(made) * np.linalg.norm(true))
 
 
 class FixedWeights(Combiner):
@@ -129,10 +164,11 @@ class BestLearner(Combiner):
     """All the weight on the learner that does best by the metric and threshold in `setting`."""
 
     def _weigh(self, P: Array, y: Array, shares: Array, raw: Any) -> Array:
-        prepare, sign, labels, threshold = self.setting
+        prepare, sign, labels, transform, threshold = self.setting
         values = 1 - y if self.classes == 2 and self.positive == 0 else y
         weights = None if np.ptp(shares) == 0 else shares
-        data = Dataset(Table((), pd.RangeIndex(len(y))), Target("", values, labels, self.positive), weights)
+        target = Target("", values, labels, self.positive, transform)
+        data = Dataset(Table((), pd.RangeIndex(len(y))), target, weights)
         scores = [sign * prepare(data, predictions, threshold)(data.row_weights) for predictions in P]
         return np.asarray(np.arange(self.learners) == np.nan_to_num(scores, nan=-np.inf).argmax(), dtype=float)
 
@@ -192,3 +228,6 @@ class GreedySelection(Combiner):
             if losses.min() < lowest - 1e-12:
                 best, lowest = picks / size, losses.min()
         return best
+
+    def could_do_without(self) -> Array:
+        return np.zeros(self.learners, dtype=bool)  # one that has no weight may have steered the later rounds

@@ -1,6 +1,7 @@
 """The solver behind the `auto` metalearner: a GLM with one non-negative weight a learner."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,17 +21,28 @@ _CLOSE = 2e-6
 Loss = Callable[[Array], tuple[float, Array]]
 
 
-def fit_glm(Z: Array, y: Array, shares: Array, classes: int, raw: Any = None) -> tuple[Array, Array, Array | None]:
+@dataclass(frozen=True)
+class RowLoss:
+    """In place of squared error. From the scores: each row's loss, slope and curvature, which is about 1."""
+
+    of: Callable[[Array], tuple[Array, Array, Array]]
+    positive: bool = False  # the scores have to be, so the intercept is not negative either
+
+
+def fit_glm(
+    Z: Array, y: Array, shares: Array, classes: int, raw: Any = None, row_loss: RowLoss | None = None
+) -> tuple[Array, Array, Array | None]:
     """Weights, intercepts, and coefficients for any standardised `raw` columns.
 
     `Z` is learners by rows for regression and two classes, and learners by rows by classes otherwise.
-    `shares` are the row weights, and sum to 1.
+    `shares` are the row weights, and sum to 1. For regression, the bulk of `y` has a spread of about 1.
     """
-    loss = _loss(y, shares, classes)
+    loss = _loss(y, shares, classes, row_loss)
     # The ridge follows the loss's curvature, so that it means the same for any units or class balance.
-    ridge = RIDGE * (1 - (np.bincount(y, shares) ** 2).sum() if classes else y**2 @ shares)
+    ridge = RIDGE * (1 - (np.bincount(y, shares) ** 2).sum() if classes else 1)
     ridge = max(float(ridge), 1e-12) * _copies(Z)
     count = len(Z)
+    bounded = count + bool(row_loss and row_loss.positive)
     penalty = np.append(ridge, np.full(classes if classes > 2 else 1, _INTERCEPT_RIDGE * ridge.min() / RIDGE))
 
     def scores(theta: Array) -> Array:
@@ -48,10 +60,12 @@ def fit_glm(Z: Array, y: Array, shares: Array, classes: int, raw: Any = None) ->
     value, residuals = loss(scores(theta))
     for _ in range(100):
         gradient = slope(residuals) + penalty * theta
-        hessian = _hessian(Z, residuals, y, shares, classes) + np.diag(penalty)
-        step = _bounded_minimum(hessian, gradient - hessian @ theta, count) - theta
+        curved = shares * row_loss.of(scores(theta))[2] if row_loss else shares
+        hessian = _hessian(Z, residuals, y, curved, classes) + np.diag(penalty)
+        step = _bounded_minimum(hessian, gradient - hessian @ theta, bounded) - theta
         before, promised = value + penalty @ theta**2 / 2, -gradient @ step
-        if not classes or promised < _CLOSE * ridge.min() / RIDGE:  # the quadratic model is exact, or as good
+        close = 1e-3 * _CLOSE if row_loss else _CLOSE * ridge.min() / RIDGE  # its curvature may be only a bound
+        if not (classes or row_loss) or promised < close:  # the quadratic model is exact, or as good
             theta = theta + step
             break
         for _ in range(40):
@@ -72,7 +86,7 @@ def fit_glm(Z: Array, y: Array, shares: Array, classes: int, raw: Any = None) ->
         return value + penalties @ flat**2 / 2, np.append(slope(residuals), raw.T @ residuals) + penalties * flat
 
     start = np.append(theta, np.zeros(len(penalties) - len(theta)))
-    bounds = [(0, None)] * count + [(None, None)] * (len(start) - count)
+    bounds = [(0, None)] * bounded + [(None, None)] * (len(start) - bounded)
     flat = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
     return flat[:count], flat[count : len(theta)], flat[len(theta) :].reshape(shape)
 
@@ -89,8 +103,11 @@ def _copies(Z: Array) -> Array:
     return np.asarray(np.isclose(sums[:, None], sums, rtol=1e-12, atol=0).sum(axis=1))
 
 
-def _loss(y: Array, shares: Array, classes: int) -> Loss:
-    def squared(scores: Array) -> tuple[float, Array]:
+def _loss(y: Array, shares: Array, classes: int, row_loss: RowLoss | None) -> Loss:
+    def regression(scores: Array) -> tuple[float, Array]:
+        if row_loss:
+            losses, slopes, _ = row_loss.of(scores)
+            return float(losses @ shares), slopes * shares
         return float((scores - y) ** 2 @ shares / 2), (scores - y) * shares
 
     def logistic(scores: Array) -> tuple[float, Array]:
@@ -104,7 +121,7 @@ def _loss(y: Array, shares: Array, classes: int) -> Loss:
         residuals[np.arange(len(y)), y] -= 1
         return float(-logs[np.arange(len(y)), y] @ shares), residuals * shares[:, None]
 
-    return {0: squared, 2: logistic}.get(classes, multinomial)
+    return {0: regression, 2: logistic}.get(classes, multinomial)
 
 
 def _hessian(Z: Array, residuals: Array, y: Array, shares: Array, classes: int) -> Array:

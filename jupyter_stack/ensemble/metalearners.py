@@ -6,9 +6,13 @@ Imports are inside the functions because `%load_ext` reads this table for the he
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jupyter_stack.ensemble.metrics import Metric
+
+if TYPE_CHECKING:
+    from jupyter_stack.data.target import Target
+    from jupyter_stack.learners.objectives import Objective
 
 
 @dataclass(frozen=True)
@@ -17,14 +21,15 @@ class Setting:
 
     learners: int
     rows: int
-    labels: Any  # None for regression
-    positive: int
+    target: "Target"  # without rows
     metric: Metric
     threshold: float
+    objective: "Objective"  # the learners'
+    repeats: float  # how many copies of a row a combiner learns from, on average
 
     @property
     def classes(self) -> int:
-        return 0 if self.labels is None else len(self.labels)
+        return self.target.n_classes
 
     @property
     def leaf(self) -> int:
@@ -44,12 +49,17 @@ class Metalearner:
 def combiner(kind: str, setting: Setting, extra: Any = None) -> Any:
     from jupyter_stack.ensemble import combiners
 
-    return getattr(combiners, kind)(setting.learners, setting.classes, setting.positive, extra)
+    return getattr(combiners, kind)(setting.learners, setting.classes, setting.target.positive, extra)
+
+
+def _auto(setting: Setting) -> Any:
+    return combiner("NonNegativeGLM", setting, (setting.objective, setting.repeats))
 
 
 def _best(setting: Setting) -> Any:
-    metric = setting.metric
-    return combiner("BestLearner", setting, (metric.prepare, metric.sign, setting.labels, setting.threshold))
+    metric, target = setting.metric, setting.target
+    extra = (metric.prepare, metric.sign, target.classes, target.transform, setting.threshold)
+    return combiner("BestLearner", setting, extra)
 
 
 def _scaled(model: Any) -> Any:
@@ -120,7 +130,7 @@ def _mean(about: str, build: Callable[[Setting], Any]) -> Metalearner:
 
 
 METALEARNERS = {
-    "auto": Metalearner("a non-negative GLM, one weight a learner", lambda s: combiner("NonNegativeGLM", s)),
+    "auto": Metalearner("a non-negative GLM, one weight a learner", _auto),
     "glm": Metalearner("an unconstrained GLM, one weight a column", _glm),
     "gbm": Metalearner("small gradient-boosted trees", _gbm, flexible=True),
     "drf": Metalearner("a random forest with large leaves", _drf, flexible=True),

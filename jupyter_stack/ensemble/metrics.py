@@ -133,7 +133,18 @@ def _rmse(data: "Dataset", p: Array, _: Threshold) -> Score:
 
 
 def _rmsle(data: "Dataset", p: Array, _: Threshold) -> Score:
-    return _mean_of((np.log1p(p.clip(0)) - np.log1p(data.target.values.clip(0))) ** 2, np.sqrt)
+    """On the target's own scale, or --transform's logarithm would be taken twice."""
+
+    def logs(values: Array) -> Array:
+        if data.target.transform == "log":
+            return np.asarray(np.logaddexp(0, values))
+        return values.clip(0) if data.target.transform == "log1p" else np.asarray(np.log1p(values.clip(0)))
+
+    return _mean_of((logs(p) - logs(data.target.values)) ** 2, np.sqrt)
+
+
+def _never_negative(data: "Dataset") -> bool:
+    return bool(data.target.answers(data.target.values.min(keepdims=True))[0] >= 0)
 
 
 _BUILT_IN = (
@@ -147,7 +158,7 @@ _BUILT_IN = (
     Metric("rmse", "RMSE", "regression", False, _rmse),
     Metric("mae", "MAE", "regression", False, lambda data, p, _: _mean_of(np.abs(p - data.target.values))),
     Metric("r2", "R²", "regression", True, _r2),
-    Metric("rmsle", "RMSLE", "regression", False, _rmsle, applies=lambda data: data.target.values.min() >= 0),
+    Metric("rmsle", "RMSLE", "regression", False, _rmsle, applies=_never_negative),
 )
 METRICS = {metric.name: metric for metric in _BUILT_IN}
 

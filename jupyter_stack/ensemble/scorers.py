@@ -19,6 +19,9 @@ from jupyter_stack.engine.fingerprint import fingerprint
 from jupyter_stack.ensemble.metrics import METRICS, Metric, Score, Threshold, applicable, ranked_counts
 from jupyter_stack.errors import StackError, listing, unknown
 
+# Metrics of ratios and logarithms, by name. They mean nothing on a scale whose zero has moved, as --transform's has.
+_OF_RATIOS = re.compile(r"log_error|percentage|deviance|tweedie|(?<![a-z])(r?msle|[sw]?mape|rmspe)(?![a-z])", re.I)
+
 
 @dataclass(frozen=True)
 class Scorer:
@@ -28,6 +31,7 @@ class Scorer:
     digest: str
     sign: int = 1
     by_name: bool = False  # scikit-learn's own scorers take 1 for the positive class
+    of_ratios: bool = False
 
     def __call__(self, data: Dataset, predictions: Array, threshold: Threshold) -> Score:
         return _Scoring(self, data, predictions, np.broadcast_to(threshold, len(predictions)))
@@ -39,21 +43,23 @@ def declare_metric(given: Any) -> Metric:
             return METRICS[given]
         if given not in get_scorer_names():
             raise unknown("metric", given, [*METRICS, *get_scorer_names()])
-        return Metric(given, given, None, True, Scorer(get_scorer(given), given, by_name=True))
+        scorer = Scorer(get_scorer(given), given, by_name=True, of_ratios=bool(_OF_RATIOS.search(given)))
+        return Metric(given, given, None, True, scorer)
     first = next(iter(inspect.signature(given).parameters), "") if callable(given) else "y"
     if first.startswith(("y", "actual", "true", "label")):
         raise StackError(
             "`metric` takes a metric's name or a scorer, which is called as scorer(estimator, X, y). "
             "Wrap a function of labels and predictions in sklearn.metrics.make_scorer."
         )
+    made = re.match(r"make_scorer\((\w+)", repr(given))
+    name = made[1] if made else getattr(given, "__name__", "score").replace("<lambda>", "score")
     found = fingerprint(given)
     scorer = Scorer(
         given if found.doubt else shipping.loads(shipping.dumps(given, found.modules)),
         uuid.uuid4().hex if found.doubt else found.digest,
         sign=-1 if "greater_is_better=False" in repr(given) else 1,  # back to the natural sign
+        of_ratios=bool(_OF_RATIOS.search(name)),
     )
-    made = re.match(r"make_scorer\((\w+)", repr(given))
-    name = made[1] if made else getattr(given, "__name__", "score").replace("<lambda>", "score")
     name = f"custom_{name}" if name in METRICS else name
     return Metric(name, name, None, scorer.sign > 0, scorer)
 
@@ -116,10 +122,10 @@ class _Scoring:
         rows = np.flatnonzero(weights)
         target = self.data.target
         if target.classes is None:
-            target = Target(target.name, target.values)  # scores are on the learned scale
+            target = target if self.of.of_ratios else Target(target.name, target.values)  # on the learned scale
         elif self.of.by_name:
             target = Target(target.name, target.truth, np.arange(target.n_classes))
-        y = target.values[rows] if target.classes is None else target.classes[target.values[rows]]
+        y = target.answers(target.values[rows]) if target.classes is None else target.classes[target.values[rows]]
         kind = _ReplayClassifier if target.n_classes else _ReplayRegressor
         replay = kind(target, self.predictions[rows], self.threshold[rows])
         reads_rows = not type(self.of.scorer).__module__.startswith("sklearn.")

@@ -30,6 +30,11 @@ class Scores:
     predictions: Mapping[str, Array]  # all NaN for a learner that has none for these rows
     thresholds: Mapping[str, Threshold]
     remember: Remember = lambda key, compute: compute()
+    origins: Array | None = None  # the training row that each of `data`'s is a copy of
+
+    @cached_property
+    def distinct_rows(self) -> int:
+        return len(self.data) if self.origins is None else int(np.count_nonzero(np.bincount(self.origins)))
 
     @cached_property
     def _digests(self) -> dict[str, str]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.digest import digest
 from jupyter_stack.data.text import Array
 from jupyter_stack.ensemble.metrics import Metric
@@ -81,7 +80,7 @@ def judge(scores: Scores, metric: Metric, learners: list[str]) -> Verdict:
     best = scores.ranking(metric, learners)[0]
     theirs, ours = scores.score(best, metric), scores.score(ENSEMBLE, metric)
     gain = metric.sign * (ours - theirs)
-    blocks, weights = _blocks(scores.data), scores.data.row_weights
+    blocks, weights = _blocks(scores), scores.data.row_weights
     count = int(blocks.max()) + 1
 
     def replicates(name: str) -> Array:
@@ -102,10 +101,12 @@ def judge(scores: Scores, metric: Metric, learners: list[str]) -> Verdict:
     return Verdict(best, gain, (float(gain - margin), float(gain + margin)), metric.title, theirs, ours, len(learners))
 
 
-def _blocks(data: Dataset) -> Array:
-    """Each row's block: a stretch of time, some whole groups, or rows at random."""
+def _blocks(scores: Scores) -> Array:
+    """Each row's block: a stretch of time, some whole groups, or rows at random, each with all its copies."""
+    data = scores.data
     if data.times is not None:
         ranks = np.unique(data.times, return_inverse=True)[1]
         return np.asarray(ranks * min(_TIME_BLOCKS, ranks.max() + 1) // (ranks.max() + 1))
-    units = np.arange(len(data)) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+    together = scores.origins if data.groups is None else data.groups
+    units = np.arange(len(data)) if together is None else np.unique(together, return_inverse=True)[1]
     return np.asarray(np.random.default_rng(0).permutation(units.max() + 1)[units] % _BLOCKS)

@@ -3,13 +3,14 @@
 import numpy as np
 
 from jupyter_stack.data import folds
+from jupyter_stack.data.copies import Copies
 from jupyter_stack.data.folds import Split
 from jupyter_stack.engine.work import Work
 from jupyter_stack.ensemble.scores import Scores
 from jupyter_stack.errors import StackError, listing
 from jupyter_stack.fitting.levels import climb
 from jupyter_stack.fitting.result import Result
-from jupyter_stack.fitting.scoring import holdout_scores
+from jupyter_stack.fitting.scoring import holdout_scores, part_to_score, scoring_plan
 
 
 def checked_folds(count: object) -> int:
@@ -22,21 +23,24 @@ def audit(result: Result, count: int, work: Work) -> Scores:
     declaration, data = result.declaration, result.problem.data
     if outside := [entry.name for entry in declaration.entries if entry.learner is None]:
         raise StackError(f"the audit refits every learner, but {listing(outside)} was added as predictions. Drop it.")
-    predictions = {name: np.full_like(member.pooled, np.nan) for name, member in result.ladder.members.items()}
-    thresholds = {name: np.full(len(data), 0.5) for name in predictions}
     outer = _outer_splits(result, count)
-    for split in outer:
+    copies = Copies.of(outer, len(data))
+    predictions = {name: np.full(data.target.shape(len(copies)), np.nan) for name in result.ladder.members}
+    thresholds = {name: np.full(len(copies), 0.5) for name in predictions}
+    for split, predicted in zip(outer, copies.by_fold, strict=True):
         unseen = data.features.take(split.holdout)
         inner = _inner_splits(result, split)
         ladder = climb(declaration, data, inner, split.train, result.metric, work, unseen)
-        cuts = holdout_scores(ladder, data, result.metric, declaration.options.threshold, work)[2]
+        threshold = declaration.options.threshold
+        _, cuts = holdout_scores(ladder.members.values(), scoring_plan(ladder), data, result.metric, threshold, work)
         for name, values in ladder.predict(unseen, work).items():
-            predictions[name][split.holdout], thresholds[name][split.holdout] = values, cuts[name]
-    rows = np.flatnonzero(folds.held_out(outer, len(data)))
+            predictions[name][predicted], thresholds[name][predicted] = values, cuts[name]
+    scored = np.sort(np.concatenate(copies.by_fold))
     return Scores(
-        data.take(rows),
-        {name: values[rows] for name, values in predictions.items()},
-        {name: values[rows] for name, values in thresholds.items()},
+        part_to_score(data, copies.rows[scored], result.metric),
+        {name: values[scored] for name, values in predictions.items()},
+        {name: values[scored] for name, values in thresholds.items()},
+        origins=copies.rows[scored],
     )
 
 
@@ -59,7 +63,7 @@ def _outer_splits(result: Result, count: int) -> list[Split]:
 
 def _merged(splits: list[Split], count: int, rows: int) -> list[Split]:
     """At most `count` splits that keep apart all that these do."""
-    partial = any(len(one.train) + len(one.holdout) < rows for one in splits)
+    partial = any(len(one.training) + len(one.holdout) < rows for one in splits)
     repeated = sum(len(one.holdout) for one in splits) > rows
     if len(splits) <= count or partial or repeated:
         return splits[:count]

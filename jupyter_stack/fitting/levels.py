@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from jupyter_stack.data.dataset import Dataset
-from jupyter_stack.data.folds import Split, can_learn, folds_within, held_out, restricted
+from jupyter_stack.data.folds import Split, held_out
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.text import Array
 from jupyter_stack.engine.job import REFIT, Facts, Fit, Job, Outcome
@@ -19,8 +19,9 @@ from jupyter_stack.ensemble.wiring import Wiring
 from jupyter_stack.errors import StackError, counted
 from jupyter_stack.fitting.declaration import Declaration, Entry
 from jupyter_stack.fitting.meta import Meta, choose_meta
+from jupyter_stack.fitting.plans import Plan, plan_levels
 from jupyter_stack.learners.stopping import median_choice
-from jupyter_stack.options import DEFAULT_FOLDS, Options
+from jupyter_stack.options import Options
 
 MAX_LEVEL_ONE_CELLS = 500_000_000
 
@@ -30,29 +31,30 @@ class Trained:
     """A member with its inputs, its splits and, once they have been fitted, their outcomes."""
 
     entry: Entry
-    data: Dataset
-    splits: Mapping[int, Split]  # by fold
-    rows: Array  # all that it may be trained on
+    data: Dataset  # above level one, with a row for each copy
+    plan: Plan
     seed: int
     outcomes: tuple[Outcome, ...] = ()
 
-    def _fit(self, place: str, rows: Array, choice: Mapping[str, float] | None = None) -> Fit:
+    def _fit(self, fold: int | None, choice: Mapping[str, float] | None = None) -> Fit:
+        place = REFIT if fold is None else f"fold {fold}"
         entry, is_meta = self.entry, self.entry.name == ENSEMBLE
         if entry.learner is None:
             raise StackError(f"{entry.name!r} is predictions that were made elsewhere, so it has no model here.")
-        if entry.learner.frozen and not is_meta and len(self.splits) == 1:
-            rows = next(iter(self.splits.values())).train  # a trained model needs no refit
+        if entry.learner.frozen and not is_meta and len(self.plan.splits) == 1:
+            [fold] = self.plan.splits  # a trained model needs no refit
         label = "the metalearner" if is_meta else entry.label
+        rows = self.plan.training(fold)
         return Fit(entry.name, label, place, entry.learner, self.data, rows, self.seed, choice, is_meta)
 
     def fold_fits(self) -> list[Fit]:
-        return [self._fit(f"fold {fold}", split.train) for fold, split in self.splits.items()]
+        return [self._fit(fold) for fold in self.plan.splits]
 
     @cached_property
     def fold_jobs(self) -> list[Job]:
         """The jobs that give its holdout predictions; none if those were made elsewhere."""
-        fits = self.fold_fits() if self.entry.learner else []
-        return [Job(fit, split.holdout) for fit, split in zip(fits, self.splits.values(), strict=False)]
+        folds = self.plan.splits if self.entry.learner else ()
+        return [Job(self._fit(fold), self.plan.holdout(fold)) for fold in folds]
 
     def finished_in(self, work: Work) -> "Trained | None":
         """With its outcomes, if every fold has been fitted."""
@@ -67,33 +69,28 @@ class Trained:
 
     def refit(self) -> Fit:
         choices = [outcome.facts.choice for outcome in self.outcomes if outcome.facts.choice]
-        fit = self._fit(REFIT, self.rows, median_choice(choices) if choices else None)
-        timed = zip(self.facts, self.splits.values(), strict=False)
-        paces = [facts.seconds / len(split.train) for facts, split in timed]
-        return replace(fit, expected=float(np.median(paces)) * len(self.rows)) if paces else fit
+        fit = self._fit(None, median_choice(choices) if choices else None)
+        timed = zip(self.facts, self.plan.splits.values(), strict=False)
+        paces = [facts.seconds / len(split.training) for facts, split in timed]
+        return replace(fit, expected=float(np.median(paces)) * len(self.plan.rows)) if paces else fit
 
     @property
     def facts(self) -> list[Facts]:
         return [outcome.facts for outcome in self.outcomes]
 
-    def fold_predictions(self, fold: int) -> Array:
-        """For that fold's holdout rows."""
-        if self.entry.holdout is not None:
-            return self.entry.holdout[self.splits[fold].holdout]
-        output = self.outcomes[list(self.splits).index(fold)].output
-        assert output is not None
-        return self.data.target.reduced(output)
-
     @cached_property
-    def pooled(self) -> Array:
-        """Holdout predictions in row order: the mean if a row was held out twice, NaN if never."""
-        total = np.zeros(self.data.target.shape(len(self.data)))
-        times = np.zeros(len(self.data))
-        for fold, split in self.splits.items():
-            total[split.holdout] += self.fold_predictions(fold)
-            times[split.holdout] += 1
-        times[times == 0] = np.nan
-        return np.asarray((total.T / times).T)
+    def predictions(self) -> Array:
+        """For each copy of a row, one model's holdout prediction, or NaN.
+
+        The mean of a row's copies would be a bag of models, which does better than the one that predicts new rows.
+        """
+        plan, target = self.plan, self.data.target
+        values = np.full(target.shape(len(plan.copies)), np.nan)
+        if self.entry.holdout is not None:
+            values[plan.predicted] = self.entry.holdout[plan.copies.rows[plan.predicted]]
+        for copies, outcome in zip(plan.predicts.values(), self.outcomes, strict=False):
+            values[copies] = target.reduced(np.asarray(outcome.output))
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,32 +147,49 @@ def climb(
     metric: Metric,
     work: Work,
     new_rows: Table | None = None,
-    scoreboard: Callable[[Iterable[Trained], Mapping[int, Split]], Standings] | None = None,
+    scoreboard: Callable[[Iterable[Trained], Plan], Standings] | None = None,
 ) -> Ladder:
     """Fit every level on splits of `rows`. The refits for `new_rows` share the first level's batch."""
     options, levels = declaration.options, declaration.levels()
     predict_with = options.predict_with or ("refit" if options.blend is None else "folds")
     _check(declaration, data, splits, predict_with)
-    names = (*(tuple(entry.name for entry in level) for level in levels), (ENSEMBLE,))
-    use = {entry.name: entry.use for entry in declaration.entries if entry.use}
-    wiring = Wiring(names, use, options.passthrough, data.target.without_rows())
-    plans = _plan(data, dict(enumerate(splits)), rows, len(levels), options)
-    meta = choose_meta(options, levels[-1], data, len(plans[-1][1]), metric)
+    wiring = wiring_of(declaration, data)
+    *plans, last = plan_levels(data, splits, rows, len(levels), options)
+    meta = choose_meta(options, levels[-1], data, last, metric)
+    last = last.with_every_copy() if meta.takes_copies else last
     _rehearse(wiring, data)
     members: dict[str, Trained] = {}
     started: list[Trained] = []
-    standings = partial(scoreboard, started, plans[-1][0] or plans[-2][0]) if scoreboard else None
+    standings = partial(scoreboard, started, last if last.splits else plans[-1]) if scoreboard else None
     for level, entries in enumerate([*levels, [Entry(ENSEMBLE, meta.learner, len(levels) + 1)]]):
-        below = {name: members[name].pooled for name in (names[level - 1] if level else ())}
-        tables = wiring.inputs(level, data.features, below)
-        datasets = {table: replace(data, features=table) for table in tables.values()}
-        pending = [Trained(entry, datasets[tables[entry.name]], *plans[level], options.seed) for entry in entries]
+        pending = level_above(members, entries, wiring, data, [*plans, last][level], options)
         early = wiring.inputs(0, new_rows, {}) if new_rows and not level and predict_with == "refit" else {}
         started += [member for member in pending if member.entry.name != ENSEMBLE]
         members |= _fit_level(pending, early, work, standings)
     final = members[ENSEMBLE]
-    [outcome] = work.run([Job(final.refit(), final.rows[:1])])
+    [outcome] = work.run([Job(final.refit(), last.rows[:1])])
     return Ladder(wiring, members, meta, outcome.facts, predict_with)
+
+
+def wiring_of(declaration: Declaration, data: Dataset) -> Wiring:
+    names = (*(tuple(entry.name for entry in level) for level in declaration.levels()), (ENSEMBLE,))
+    use = {entry.name: entry.use for entry in declaration.entries if entry.use}
+    return Wiring(names, use, declaration.options.passthrough, data.target.without_rows())
+
+
+def level_above(
+    members: Mapping[str, Trained], entries: list[Entry], wiring: Wiring, data: Dataset, plan: Plan, options: Options
+) -> list[Trained]:
+    """The entries of one level with their inputs, which come from the members below. Nothing is fitted."""
+    level = entries[0].level - 1
+    if level and plan.copies.overlap:
+        if options.passthrough is None:
+            data = replace(data, features=Table((), data.features.index))
+        data = data.take(plan.copies.rows)
+    below = {name: members[name].predictions for name in (wiring.levels[level - 1] if level else ())}
+    tables = wiring.inputs(level, data.features, below)
+    datasets = {table: replace(data, features=table) for table in tables.values()}
+    return [Trained(entry, datasets[tables[entry.name]], plan, options.seed) for entry in entries]
 
 
 def _fit_level(
@@ -185,7 +199,7 @@ def _fit_level(
     for member in (member for member in pending if member.entry.learner):
         jobs += member.fold_jobs
         if member.entry.name == ENSEMBLE and not member.refit_waits:
-            refits.append(Job(member.refit(), member.rows[:1]))
+            refits.append(Job(member.refit(), member.plan.rows[:1]))
         elif member.entry.name in new_rows and not member.refit_waits:
             refits.append(Job(member.refit(), new_rows[member.entry.name]))
     outcomes = iter(work.run(jobs + refits, standings))
@@ -195,42 +209,11 @@ def _fit_level(
     }
 
 
-def _plan(
-    data: Dataset, splits: dict[int, Split], rows: Array, levels: int, options: Options
-) -> list[tuple[dict[int, Split], Array]]:
-    """The splits and rows of each level, and of the metalearner.
-
-    Nothing is scored on rows that it was fitted on: on each fold, a level is fitted on those of the
-    fold's training rows that the level below has holdout predictions for.
-    """
-    plans = [(splits, rows)]
-    for level in range(2, levels + 2):
-        is_meta = level > levels
-        covered = held_out(splits.values(), len(data))
-        rows = np.flatnonzero(covered)
-        if is_meta and options.meta_folds == 0:
-            return [*plans, ({}, rows)]
-        if (is_meta and options.meta_folds) or (level == 2 and len(splits) == 1):
-            count = (is_meta and options.meta_folds) or DEFAULT_FOLDS
-            splits = dict(enumerate(folds_within(data, rows, count, options.seed + 1)))
-        narrowed = dict(zip(splits, restricted(splits.values(), covered), strict=True))
-        splits = {fold: one for fold, one in narrowed.items() if len(one.holdout) and can_learn(data, one.train)}
-        if not splits:
-            what = "the metalearner" if is_meta else f"level {level}"
-            raise StackError(
-                f"no fold is left to score {what} on: it needs training rows that have holdout predictions, and "
-                "under time folds each level uses up the earliest fold. Use more folds, or fewer levels"
-                f"{', or --meta-folds 0' * is_meta}."
-            )
-        plans.append((splits, rows))
-    return plans
-
-
 def _check(declaration: Declaration, data: Dataset, splits: Collection[Split], predict_with: str) -> None:
-    width = data.target.width
-    if (cells := len(data) * len(declaration.entries) * width) > MAX_LEVEL_ONE_CELLS:
+    width, rows = data.target.width, max(len(data), sum(len(split.holdout) for split in splits))
+    if (cells := rows * len(declaration.entries) * width) > MAX_LEVEL_ONE_CELLS:
         raise StackError(
-            f"the level-one frame would hold {cells:,} numbers ({counted(len(data), 'row')}, "
+            f"the level-one frame would hold {cells:,} numbers ({counted(rows, 'row')}, "
             f"{counted(len(declaration.entries), 'learner')}, {counted(width, 'column')} each), and the limit is "
             f"{MAX_LEVEL_ONE_CELLS:,}. Use fewer rows, learners or classes."
         )

@@ -1,6 +1,7 @@
 """The metalearner that the options ask for, as one more learner."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.engine.learner import Learner, declare
@@ -8,8 +9,10 @@ from jupyter_stack.ensemble.metalearners import METALEARNERS, Setting, combiner
 from jupyter_stack.ensemble.metrics import Metric
 from jupyter_stack.errors import StackError, listing, unknown
 from jupyter_stack.fitting.declaration import Entry
-from jupyter_stack.learners.anatomy import spine
+from jupyter_stack.fitting.plans import Plan
+from jupyter_stack.learners.anatomy import params_of, parts, spine
 from jupyter_stack.learners.libraries import comes_from
+from jupyter_stack.learners.objectives import Objective, common_objective, objective_of
 from jupyter_stack.options import Options
 
 
@@ -25,14 +28,32 @@ class Meta:
         """Then a weight of zero means that a learner is not read at all."""
         return comes_from(self.learner.estimator, "jupyter_stack.ensemble")
 
+    @property
+    def takes_copies(self) -> bool:
+        """Whether it can learn from several copies of a row: it neither memorises rows nor splits them."""
+        splits = any({"cv", "early_stopping"} & params_of(part).keys() for part in parts(self.learner.estimator))
+        return not self.flexible and not splits
 
-def choose_meta(options: Options, top: list[Entry], data: Dataset, rows: int, metric: Metric) -> Meta:
+
+_objectives: WeakKeyDictionary[Learner, Objective | None] = WeakKeyDictionary()
+
+
+def objective_for(top: list[Entry]) -> Objective:
+    """What the default metalearner aims at, in regression."""
+    for entry in top:
+        if entry.learner and entry.learner not in _objectives:
+            _objectives[entry.learner] = objective_of(entry.learner.estimator)
+    return common_objective(entry.learner and _objectives[entry.learner] for entry in top)
+
+
+def choose_meta(options: Options, top: list[Entry], data: Dataset, plan: Plan, metric: Metric) -> Meta:
     meta, target, names = options.meta, data.target, [entry.name for entry in top]
     if isinstance(meta, Learner):
         last = spine(meta.estimator)[-1]
         return Meta(type(last).__name__, "your own estimator", meta, not comes_from(last, "sklearn.linear_model"))
     threshold = options.threshold if isinstance(options.threshold, float) else 0.5
-    setting = Setting(len(top), rows, target.classes, target.positive, metric, threshold)
+    objective, repeats = Objective() if target.n_classes else objective_for(top), plan.with_every_copy().repeats
+    setting = Setting(len(top), len(plan.rows), target.without_rows(), metric, threshold, objective, repeats)
     if isinstance(meta, dict):
         for name in meta.keys() - set(names):
             raise unknown("top-level learner", name, names, "for the fixed weights in `meta`")
@@ -47,6 +68,8 @@ def choose_meta(options: Options, top: list[Entry], data: Dataset, rows: int, me
             raise StackError(f"--meta {meta} is for classification, and this is regression. Try auto or glm.")
         name, about, flexible, takes_columns = meta, chosen.about, chosen.flexible, chosen.takes_columns
         estimator = chosen.build(setting)
+        if meta == "auto" and objective.loss != "squared":
+            about += f", for the learners' {objective.title}"
     if options.passthrough is not None and not takes_columns and top[0].level == 1:
         raise StackError(
             f"the {name} metalearner only averages learners, so --passthrough would have no effect. "

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jupyter_stack.data.digest import digest
-from jupyter_stack.data.folds import Split, held_out
+from jupyter_stack.data.folds import held_out
 from jupyter_stack.data.problem import Problem
 from jupyter_stack.data.text import Array
 from jupyter_stack.engine.job import Fit, Job
@@ -21,7 +21,7 @@ from jupyter_stack.errors import StackError, unknown
 from jupyter_stack.fitting.declaration import Declaration
 from jupyter_stack.fitting.levels import Ladder, Trained
 from jupyter_stack.fitting.predictor import Predictor
-from jupyter_stack.fitting.scoring import scoring_member
+from jupyter_stack.fitting.scoring import part_to_score, scoring_plan
 from jupyter_stack.learners.member import Member
 
 
@@ -31,7 +31,6 @@ class Result:
     problem: Problem
     ladder: Ladder
     metric: Metric
-    scored: Array  # the rows of `scores`
     scores: Scores
     thresholds: Mapping[str, float]  # for new rows
     test_scores: Scores | None
@@ -83,63 +82,63 @@ class Result:
         names = [column for name in predictions for column in self.ladder.wiring.column_names(name)]
         return pd.DataFrame(np.column_stack(list(predictions.values())), index=index, columns=names)
 
+    def _pooled(self, name: str) -> Array:
+        """Holdout predictions by row, to show: the mean if a row was held out twice, NaN if never."""
+        member = self.member(name)
+        return member.plan.copies.mean(member.predictions)
+
     def level_one(self) -> Any:
         rows = self._shown_rows
-        predictions = {name: self.member(name).pooled[rows] for name in self.ladder.learners}
+        predictions = {name: self._pooled(name)[rows] for name in self.ladder.learners}
         return self.frame(predictions, self.problem.data.features.index[rows])
 
     def holdout_predictions(self, name: str, fold: int | None = None) -> Any:
         member = self.member(name)
         if fold is None:
-            rows, values = self._shown_rows, member.pooled[self._shown_rows]
+            rows, values = self._shown_rows, self._pooled(name)[self._shown_rows]
         elif fold not in range(len(self.problem.splits)):
             raise StackError(f"there is no fold {fold!r}. They count from 0 to {len(self.problem.splits) - 1}.")
         else:
-            rows, values = self.problem.splits[fold].holdout, self._on_fold(member, fold)
+            rows, values = self.problem.splits[fold].holdout, member.predictions[member.plan.copies.by_fold[fold]]
         index = self.problem.data.features.index[rows]
         if values.ndim == 1:
             return pd.Series(values, index, name=name, copy=True)
         return pd.DataFrame(values, index, self.problem.data.target.labels, copy=True)
 
-    def _on_fold(self, member: Trained, fold: int) -> Array:
-        """For the holdout rows of one of the stack's folds: that fold's own model's, if there is one."""
-        split, own = self.problem.splits[fold], member.splits.get(fold)
-        return member.fold_predictions(fold) if own and own.digests == split.digests else member.pooled[split.holdout]
+    @cached_property
+    def _shown_folds(self) -> dict[int, Array]:
+        """The copies in each fold that scores are spread over: for a single split, those inside its holdout."""
+        plan = scoring_plan(self.ladder)
+        return dict(plan.predicts if len(self.problem.splits) == 1 else enumerate(plan.copies.by_fold))
 
     @cached_property
-    def shown_folds(self) -> dict[int, Split]:
-        """The folds that scores are spread over: for a single split, those inside its holdout."""
-        single = len(self.problem.splits) == 1
-        return dict(scoring_member(self.ladder).splits if single else enumerate(self.problem.splits))
+    def _is_scored(self) -> Array:
+        plan = scoring_plan(self.ladder)
+        return np.bincount(plan.predicted, minlength=len(plan.copies)) > 0
 
     @cached_property
     def fold_scores(self) -> Any:
         """Folds by learners, in the stack's metric; blank where it is undefined or has no predictions."""
-        data = self.problem.data
-        is_scored = np.zeros(len(data), dtype=bool)
-        is_scored[self.scored] = True
-        table = {}
-        for fold, split in self.shown_folds.items():
-            kept = is_scored[split.holdout]
-            kept = kept if kept.any() else ~kept  # an early fold in time, which only lower levels have
-            rows, predictions, thresholds = split.holdout[kept], {}, {}
+        plan, table = scoring_plan(self.ladder), {}
+        for fold, copies in self._shown_folds.items():
+            kept = self._is_scored[copies]
+            copies = copies[kept] if kept.any() else copies  # an early fold in time, which only lower levels have
+            predictions, thresholds = {}, {}
             for name, member in self.ladder.members.items():
-                single = len(self.problem.splits) == 1
-                values = (member.pooled[split.holdout] if single else self._on_fold(member, fold))[kept]
-                cut = self.scores.thresholds[name]
+                values, cut = member.predictions[copies], self.scores.thresholds[name]
                 if isinstance(cut, np.ndarray):
-                    cut = cut[np.searchsorted(self.scored, rows)] if is_scored[rows].all() else 0.5
+                    cut = cut[np.searchsorted(plan.predicted, copies)] if kept.any() else 0.5
                 if not np.isnan(values).any():
                     predictions[name], thresholds[name] = values, cut
-            part = (data if self.metric.task is None else data.bare()).take(rows)
+            part = part_to_score(self.problem.data, plan.copies.rows[copies], self.metric)
             scores = Scores(part, predictions, thresholds, self.work.remember)
             table[fold] = [_or_blank(scores, name, self.metric) for name in self.ladder.members]
         return pd.DataFrame(table, index=list(self.ladder.members)).T.rename_axis("fold")
 
     @cached_property
     def scored_folds(self) -> list[int]:
-        """Those of `shown_folds` that the leaderboard's rows are in."""
-        return [fold for fold, split in self.shown_folds.items() if np.isin(split.holdout, self.scored).any()]
+        """Those of `fold_scores` that the leaderboard's rows are in."""
+        return [fold for fold, copies in self._shown_folds.items() if self._is_scored[copies].any()]
 
     def correlations(self, residual: bool = False) -> Any:
         names, target = self.ladder.learners, self.scores.data.target
@@ -161,7 +160,7 @@ class Result:
     def duplicates(self) -> list[list[str]]:
         same: dict[str, list[str]] = {}
         for name in self.ladder.learners:
-            same.setdefault(digest(self.member(name).pooled), []).append(name)
+            same.setdefault(digest(self.member(name).predictions), []).append(name)
         return [names for names in same.values() if len(names) > 1]
 
     def predictor(self, wanted: Collection[str], work: Work) -> Predictor:

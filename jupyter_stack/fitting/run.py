@@ -1,21 +1,18 @@
 """The one way from a declaration to a result."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
 
 from jupyter_stack.data.digest import digest
 from jupyter_stack.data.problem import DECIDED_BY, Problem, resolve
 from jupyter_stack.engine.runtime import Runtime
 from jupyter_stack.engine.work import Memory, Work
 from jupyter_stack.ensemble.scorers import choose_metric
-from jupyter_stack.ensemble.scores import ENSEMBLE, Scores
+from jupyter_stack.ensemble.scores import Scores
 from jupyter_stack.errors import StackError
 from jupyter_stack.fitting.declaration import Declaration, identity
 from jupyter_stack.fitting.levels import climb
 from jupyter_stack.fitting.result import Result
-from jupyter_stack.fitting.scoring import holdout_scores
+from jupyter_stack.fitting.scoring import holdout_scores, scoring_plan
 from jupyter_stack.fitting.standings import Scoreboard
 
 
@@ -47,11 +44,13 @@ def run(declaration: Declaration, runtime: Runtime, known: Memory | None = None,
     new_rows = None if test is None else test.features
     scoreboard = Scoreboard(data, metric, options.threshold, work)
     ladder = climb(declaration, data, problem.splits, np.arange(len(data)), metric, work, new_rows, scoreboard)
-    scored, scores, thresholds = holdout_scores(ladder, data, metric, options.threshold, work)
+    scores, thresholds = holdout_scores(
+        ladder.members.values(), scoring_plan(ladder), data, metric, options.threshold, work
+    )
     test_scores = None
     if test is not None:
         test_scores = Scores(test, ladder.predict(test.features, work), thresholds, work.remember)
-    result = Result(declaration, problem, ladder, metric, scored, scores, thresholds, test_scores, work)
+    result = Result(declaration, problem, ladder, metric, scores, thresholds, test_scores, work)
     result.ranking  # noqa: B018  (a scorer that fails must fail this call, not a later one)
     work.settle()
     return result
@@ -70,19 +69,3 @@ def check_without_learners(declaration: Declaration, work: Work) -> None:
         else:
             return
     raise errors[0]
-
-
-def contributions(result: Result) -> Any:
-    """The ensemble's score, less its score without each learner; NaN for one that it can't do without."""
-    declaration, metric = result.declaration.with_options({"test": None}), result.metric
-    problem_of(declaration, result.work)
-    losses = {}
-    for entry in declaration.entries:
-        rest = declaration.without([entry.name])
-        named = any(entry.name in (other.use or ()) for other in rest.entries if other.level > entry.level)
-        weightless = isinstance(rest.options.meta, dict) and not any(rest.options.meta.values())
-        without = np.nan
-        if any(other.level == entry.level for other in rest.entries) and not named and not weightless:
-            without = run(rest, result.work.runtime, result.work.kept).scores.score(ENSEMBLE, metric)
-        losses[entry.name] = metric.sign * (result.scores.score(ENSEMBLE, metric) - without)
-    return pd.Series(losses, name=metric.name).rename_axis("learner")

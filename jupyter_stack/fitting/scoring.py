@@ -1,80 +1,96 @@
-"""Which rows a stack is scored on, and at which thresholds."""
+"""Which predictions a stack is scored on, and at which thresholds."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 
 import numpy as np
 
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.digest import digest
-from jupyter_stack.data.folds import Split, held_out
 from jupyter_stack.data.text import Array
-from jupyter_stack.engine.job import Job
+from jupyter_stack.engine.job import Fit, Job
 from jupyter_stack.engine.work import Work
 from jupyter_stack.ensemble.metrics import Metric, Threshold
 from jupyter_stack.ensemble.scorers import best_threshold, identity
 from jupyter_stack.ensemble.scores import ENSEMBLE, Scores
 from jupyter_stack.fitting.levels import Ladder, Trained
+from jupyter_stack.fitting.plans import Plan
 
 
-def scoring_member(ladder: Ladder) -> Trained:
-    """The highest member that has holdout predictions. Everything is scored on its rows."""
-    ensemble = ladder.members[ENSEMBLE]
-    return ensemble if ensemble.splits else ladder.members[ladder.wiring.levels[-2][0]]
+def scoring_plan(ladder: Ladder) -> Plan:
+    """That of the highest level with holdout predictions. Everything is scored on the copies that it predicts."""
+    plan = ladder.members[ENSEMBLE].plan
+    return plan if plan.splits or plan.below is None else plan.below
 
 
 def holdout_scores(
-    ladder: Ladder, data: Dataset, metric: Metric, threshold: float | str | None, work: Work
-) -> tuple[Array, Scores, dict[str, float]]:
-    """The scored rows, everyone's scores on them, and the threshold that each applies to new rows."""
-    splits = scoring_member(ladder).splits
-    rows = np.flatnonzero(held_out(splits.values(), len(data)))
-    everything = len(rows) == len(data)
-    predictions = {name: one.pooled if everything else one.pooled[rows] for name, one in ladder.members.items()}
-    final = dict.fromkeys(predictions, fixed_threshold(threshold))
+    members: Collection[Trained], plan: Plan, data: Dataset, metric: Metric, threshold: float | str | None, work: Work
+) -> tuple[Scores, dict[str, float]]:
+    """Everyone's scores on the copies that the plan predicts, and the threshold that each applies to new rows."""
+    final = {member.entry.name: fixed_threshold(threshold) for member in members}
     thresholds: dict[str, Threshold] = dict(final)
-    if threshold == "best":
-        for name, member in ladder.members.items():
-            by_row, final[name] = tuned_threshold(member, splits, data, metric, work)
-            thresholds[name] = by_row[rows]
-    return (
-        rows,
-        Scores(data if everything else data.take(rows), predictions, thresholds, work.remember),
-        final,
-    )
+    for member in members if threshold == "best" else ():
+        by_copy, final[member.entry.name] = _tuned_threshold(member, plan, data, metric, work)
+        thresholds[member.entry.name] = by_copy[plan.predicted]
+    predictions = {member.entry.name: member.predictions for member in members}
+    return scores_on(plan, data, metric, predictions, thresholds, work), final
+
+
+def scores_on(
+    plan: Plan,
+    data: Dataset,
+    metric: Metric,
+    predictions: Mapping[str, Array],
+    thresholds: Mapping[str, Threshold],
+    work: Work,
+) -> Scores:
+    """From predictions for every copy."""
+    scored = slice(None) if len(plan.predicted) == len(plan.copies) else plan.predicted
+    rows = plan.copies.rows[scored]
+    if plan.copies.overlap or len(rows) < len(data):
+        data = part_to_score(data, rows, metric)
+    return Scores(data, {name: values[scored] for name, values in predictions.items()}, thresholds, work.remember, rows)
+
+
+def part_to_score(data: Dataset, rows: Array, metric: Metric) -> Dataset:
+    """Only a scorer can read the features."""
+    return (data if metric.task is None else data.bare()).take(rows)
 
 
 def fixed_threshold(option: float | str | None) -> float:
     return 0.5 if option is None or option == "best" else float(option)
 
 
-def tuned_threshold(
-    member: Trained, scored_on: Mapping[int, Split], data: Dataset, metric: Metric, work: Work
-) -> tuple[Array, float]:
-    """Each scored row's threshold, tuned on its fold's training rows; and the one tuned on all rows."""
-    covered = held_out(member.splits.values(), len(data))
+def _tuned_threshold(member: Trained, plan: Plan, data: Dataset, metric: Metric, work: Work) -> tuple[Array, float]:
+    """Each scored copy's threshold, tuned on its fold's training rows; and the one tuned on all rows."""
+    copies, known = plan.copies, member.plan.predicted
+
+    def cut(some: Array, predictions: Array) -> float:
+        rows = copies.rows[some]
+        key = ("threshold", digest(data.digest, data.target.positive, rows, predictions), identity(metric))
+        tune = lambda: best_threshold(metric, part_to_score(data, rows, metric), predictions)  # noqa: E731
+        return work.remember(key, tune) if len(rows) else 0.5
+
+    def from_holdout(some: Array) -> float:
+        some = some[~np.isnan(member.predictions[some])]
+        return cut(some, member.predictions[some])
+
+    def from_training(fit: Fit) -> float:
+        # Into a memory of its own, or every fold's predictions for most of the rows would be kept.
+        [outcome] = Work(work.runtime, work.options, work.kept).run([Job(fit, fit.rows)])
+        return cut(fit.rows, data.target.reduced(np.asarray(outcome.output)))
+
     if member.entry.name == ENSEMBLE:
         # The metalearner's own predictions for its training rows: its holdout ones have seen the scored fold.
-        fits = [*member.fold_fits(), member.refit()]
-        outcomes = work.run([Job(fit, fit.rows) for fit in fits])
-        parts = [
-            (fit.rows, data.target.reduced(np.asarray(one.output))) for fit, one in zip(fits, outcomes, strict=True)
-        ]
-        holdouts = [split.holdout for split in member.splits.values()]
+        plan, made = member.plan, digest(member.predictions)
+        *cuts, final = (
+            work.remember(("threshold", fit.key, made, data.digest, identity(metric)), partial(from_training, fit))
+            for fit in (*member.fold_fits(), member.refit())
+        )
     else:
-        sides = [
-            *(split.train[covered[split.train]] for split in scored_on.values()),
-            np.flatnonzero(covered),
-        ]
-        parts = [(side, member.pooled[side]) for side in sides]
-        holdouts = [split.holdout for split in scored_on.values()]
-
-    def cut(rows: Array, predictions: Array) -> float:
-        key = ("threshold", digest(data.digest, data.target.positive, rows, predictions), identity(metric))
-        return work.remember(key, lambda: best_threshold(metric, data.take(rows), predictions)) if len(rows) else 0.5
-
-    *cuts, final = (cut(*part) for part in parts)
-    total, times = np.zeros(len(data)), np.zeros(len(data))
-    for holdout, value in zip(holdouts, cuts, strict=True):
-        total[holdout] += value
-        times[holdout] += 1
-    return total / np.maximum(times, 1), final
+        cuts = [from_holdout(copies.of_rows(split.train, known)) for split in plan.splits.values()]
+        final = from_holdout(known)
+    by_copy = np.zeros(len(copies))
+    for some, value in zip(plan.predicts.values(), cuts, strict=True):
+        by_copy[some] = value
+    return by_copy, final

@@ -1,18 +1,15 @@
 """The leaderboard of a stack that is still being fitted."""
 
 import math
-from collections.abc import Iterable, Mapping
-
-import numpy as np
+from collections.abc import Iterable
 
 from jupyter_stack.data.dataset import Dataset
-from jupyter_stack.data.folds import Split, held_out
 from jupyter_stack.engine.progress import Standings
 from jupyter_stack.engine.work import Work
-from jupyter_stack.ensemble.metrics import Metric, Threshold
-from jupyter_stack.ensemble.scores import Scores
+from jupyter_stack.ensemble.metrics import Metric
 from jupyter_stack.fitting.levels import Trained
-from jupyter_stack.fitting.scoring import fixed_threshold, tuned_threshold
+from jupyter_stack.fitting.plans import Plan
+from jupyter_stack.fitting.scoring import holdout_scores
 
 
 class Scoreboard:
@@ -22,7 +19,7 @@ class Scoreboard:
         self._data, self._metric, self._threshold, self._work = data, metric, threshold, work
         self._scores: dict[str, float] = {}
 
-    def __call__(self, members: Iterable[Trained], scored_on: Mapping[int, Split]) -> Standings:
+    def __call__(self, members: Iterable[Trained], scored_on: Plan) -> Standings:
         for member in members:
             if member.entry.name not in self._scores and (finished := member.finished_in(self._work)):
                 self._scores[member.entry.name] = self._score(finished, scored_on)
@@ -30,12 +27,6 @@ class Scoreboard:
         ranking = sorted(scored, key=lambda name: -self._metric.sign * self._scores[name])
         return Standings(self._metric.title, {name: self._scores[name] for name in ranking})
 
-    def _score(self, member: Trained, scored_on: Mapping[int, Split]) -> float:
-        name, data = member.entry.name, self._data
-        rows = np.flatnonzero(held_out(scored_on.values(), len(data)))
-        threshold: Threshold = fixed_threshold(self._threshold)
-        if self._threshold == "best":
-            threshold = tuned_threshold(member, scored_on, data, self._metric, self._work)[0][rows]
-        part = data if len(rows) == len(data) else data.take(rows)
-        scores = Scores(part, {name: member.pooled[rows]}, {name: threshold}, self._work.remember)
-        return scores.score(name, self._metric)
+    def _score(self, member: Trained, scored_on: Plan) -> float:
+        scores, _ = holdout_scores([member], scored_on, self._data, self._metric, self._threshold, self._work)
+        return scores.score(member.entry.name, self._metric)

@@ -117,7 +117,8 @@ def _density(x: Array, y: Array, x_edges: Array, y_edges: Array) -> Density:
 
 def _classification(result: Result, name: str, predictions: Array) -> Classification:
     scores = result.scores
-    target, weights = scores.data.target, scores.data.row_weights
+    # Where holdouts overlap a row is predicted several times, but the counts should add up to the rows.
+    target, weights = scores.data.target, scores.data.row_weights * (scores.distinct_rows / len(scores.data))
     labels, count = [str(label) for label in target.labels], target.n_classes
     sizes = np.bincount(target.truth, weights, count)
     commonest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])

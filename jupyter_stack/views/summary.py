@@ -149,7 +149,7 @@ def _summary(result: Result) -> Summary:
         offered=cell_for(result.declaration),
         goal=_goal(result),
         training_rows=len(problem.data),
-        scored_rows=len(result.scored),
+        scored_rows=result.scores.distinct_rows,
         test_rows=len(problem.test) if problem.test else 0,
         columns=problem.data.features.width,
         validation=problem.validation,

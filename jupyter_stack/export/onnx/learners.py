@@ -8,6 +8,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from jupyter_stack.ensemble.combiners import Combiner, NonNegativeGLM
+from jupyter_stack.ensemble.limits import Limits
 from jupyter_stack.export.onnx import boosters, formulas, trees
 from jupyter_stack.export.onnx.borrowed import borrowed
 from jupyter_stack.export.onnx.catboost import catboost
@@ -108,6 +109,9 @@ def _combiner(graph: Graph, model: Combiner, wires: list[Wire]) -> Tensor:
     if not isinstance(model, NonNegativeGLM):
         x = graph.affine(x, weights)
     else:
+        if limits := model.limits_:
+            x = _tamed(graph, limits, x, limits.lowest, limits.highest)
+        given = x
         if not model.classes:
             x = graph.op("Div", graph.op("Sub", x, model.centre_), model.spread_)
         elif model.classes == 2:
@@ -119,11 +123,29 @@ def _combiner(graph: Graph, model: Combiner, wires: list[Wire]) -> Tensor:
             scaled = graph.matrix(transformed(graph, model.scaler_, raw))
             x = graph.op("Add", x, graph.affine(scaled, np.reshape(np.asarray(model.raw_coefficients_), (-1, each))))
         if not model.classes:
-            return graph.affine(x, [[model.spread_]], model.centre_)
+            x = graph.affine(x, [[model.spread_]], model.centre_)
+            return _kept_in_range(graph, limits, x, given, np.flatnonzero(model.weights_)) if limits else x
         x = graph.logistic(x) if each == 1 else graph.op("Softmax", x, axis=1)
     if model.classes != 2:
         return x
     return graph.both_sides(x if model.positive else graph.op("Sub", 1.0, x))
+
+
+def _tamed(graph: Graph, limits: Limits, x: Tensor, lowest: Any, highest: Any) -> Tensor:
+    x = graph.op("Where", graph.op("Greater", x, highest), limits.high, x)
+    return graph.op("Where", graph.op("LessOrEqual", x, lowest), limits.low, x)
+
+
+def _kept_in_range(graph: Graph, limits: Limits, made: Tensor, given: Tensor, weighted: Any) -> Tensor:
+    if limits.has_columns:
+        made = _tamed(graph, limits, made, min(limits.lowest), max(limits.highest))
+    low, high = (graph.constant(end) for end in limits.range)
+    if len(weighted):
+        given = graph.columns(given, weighted)
+        low = graph.op("Min", graph.op("ReduceMin", given, [1]), low)
+        high = graph.op("Max", graph.op("ReduceMax", given, [1]), high)
+    # Min and Max may drop the NaN that marks a row which a learner refuses.
+    return graph.op("Where", graph.op("IsNaN", made), made, graph.op("Min", graph.op("Max", made, low), high))
 
 
 def calibrated(graph: Graph, calibrator: Any, model: Any, wires: list[Wire]) -> Tensor:

@@ -1,0 +1,54 @@
+"""Rows' positions that are listed only when they are read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from jupyter_stack.data.digest import digest
+from jupyter_stack.data.text import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Positions:
+    """Every fold trains on most of the rows, so keeping their lists would take memory in rows times folds."""
+
+    listed: Callable[[], Array]
+
+    @classmethod
+    def of(cls, rows: "Array | Positions") -> "Positions":
+        """As runs of consecutive rows, if that is shorter: all but k rows are at most k + 1 runs."""
+        if isinstance(rows, Positions):
+            return rows
+        starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
+        if 2 * len(starts) >= len(rows):
+            return cls(partial(np.asarray, rows))
+        return cls(partial(_from_runs, rows[starts] - starts, np.diff(starts, append=len(rows))))
+
+    def where(self, kept: Array) -> "Positions":
+        """Those for which `kept`, a mask over all the rows, is true."""
+        return Positions(partial(_where, self, kept))
+
+    @cached_property
+    def _summary(self) -> tuple[int, str]:
+        rows = self.listed()
+        return len(rows), digest(rows)
+
+    def __len__(self) -> int:
+        return self._summary[0]
+
+    @property
+    def digest(self) -> str:
+        return self._summary[1]
+
+
+def _from_runs(offsets: Array, lengths: Array) -> Array:
+    rows = np.repeat(offsets, lengths)
+    rows += np.arange(len(rows))
+    return rows
+
+
+def _where(positions: Positions, kept: Array) -> Array:
+    rows = positions.listed()
+    return np.asarray(rows[kept[rows]])
