@@ -12,7 +12,7 @@ from sklearn import model_selection
 
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.digest import digest
-from jupyter_stack.data.positions import Positions
+from jupyter_stack.data.positions import Positions, compact
 from jupyter_stack.data.text import Array
 from jupyter_stack.errors import StackError, counted
 
@@ -163,7 +163,7 @@ def frozen_scheme(folds: Any) -> Any:
     if hasattr(folds, "split") and not isinstance(folds, str):
         return copy.deepcopy(folds)
     try:
-        pairs = list(_as_arrays(folds))
+        pairs = [(compact(train), holdout) for train, holdout in _as_arrays(folds)]
     except (TypeError, ValueError):
         raise StackError(
             f"--folds takes a whole number, a splitter, or pairs of (training rows, holdout rows), "
@@ -189,7 +189,7 @@ def from_splitter(splitter: Any, data: Dataset, seed: int) -> list[Split]:
             warnings.simplefilter("ignore")
             if hasattr(splitter, "get_n_splits"):
                 check_fold_count(splitter.get_n_splits(*arguments), name)
-            splits = from_pairs(_as_arrays(splitter.split(*arguments)), len(data))
+            splits = from_pairs(splitter.split(*arguments), len(data))
     except StackError:
         raise
     except (TypeError, ValueError) as error:
@@ -199,9 +199,9 @@ def from_splitter(splitter: Any, data: Dataset, seed: int) -> list[Split]:
     return splits
 
 
-def from_pairs(pairs: Iterable[tuple[Array, Array]], rows: int) -> list[Split]:
+def from_pairs(pairs: Iterable[Any], rows: int) -> list[Split]:
     splits = []
-    for fold, pair in enumerate(pairs):
+    for fold, pair in enumerate(_as_arrays(pairs)):
         sides = [np.flatnonzero(side) if side.dtype == bool and len(side) == rows else side for side in pair]
         for side in sides:
             if not side.size:

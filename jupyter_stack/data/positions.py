@@ -18,13 +18,7 @@ class Positions:
 
     @classmethod
     def of(cls, rows: "Array | Positions") -> "Positions":
-        """As runs of consecutive rows, if that is shorter: all but k rows are at most k + 1 runs."""
-        if isinstance(rows, Positions):
-            return rows
-        starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
-        if 2 * len(starts) >= len(rows):
-            return cls(partial(np.asarray, rows))
-        return cls(partial(_from_runs, rows[starts] - starts, np.diff(starts, append=len(rows))))
+        return rows if isinstance(rows, Positions) else cls(partial(np.asarray, compact(rows)))
 
     def where(self, kept: Array) -> "Positions":
         """Those for which `kept`, a mask over all the rows, is true."""
@@ -43,10 +37,23 @@ class Positions:
         return self._summary[1]
 
 
-def _from_runs(offsets: Array, lengths: Array) -> Array:
-    rows = np.repeat(offsets, lengths)
-    rows += np.arange(len(rows))
-    return rows
+@dataclass(frozen=True, eq=False)
+class _Runs:
+    offsets: Array  # of each run's rows from their places in the list
+    lengths: Array
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        rows = np.repeat(self.offsets, self.lengths)
+        rows += np.arange(len(rows))
+        return rows
+
+
+def compact(rows: Array) -> "Array | _Runs":
+    """Positions as runs of consecutive rows, if that is shorter: all but k rows are at most k + 1 runs."""
+    if rows.ndim != 1 or rows.dtype != np.intp or not len(rows):
+        return rows
+    starts = np.append(0, np.flatnonzero(np.diff(rows) != 1) + 1)
+    return _Runs(rows[starts] - starts, np.diff(starts, append=len(rows))) if 2 * len(starts) < len(rows) else rows
 
 
 def _where(positions: Positions, kept: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.target import Target
 from jupyter_stack.data.text import Array
-from jupyter_stack.ensemble.glm import fit_glm
+from jupyter_stack.ensemble.glm import fit_glm, scores_of, without_each
 from jupyter_stack.ensemble.limits import Limits
 from jupyter_stack.ensemble.losses import fit_regression
 
@@ -45,7 +46,7 @@ class Combiner(BaseEstimator):  # type: ignore[misc]
         return np.ascontiguousarray(P), X[:, width:] if X.shape[1] > width else None
 
     def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
-        self._fit(*self._split(X), y, sample_weight)
+        self.weights_ = self._weigh(*self._rows(*self._split(X), y, sample_weight))
         # What the leaderboard's weights are read from: a learner's weight, spread over its columns.
         width = self._target.width
         self.column_weights_ = np.append(np.repeat(self.weights_ / width, width), np.zeros(X.shape[1]))
@@ -53,17 +54,17 @@ class Combiner(BaseEstimator):  # type: ignore[misc]
             self.classes_ = np.arange(self.classes)
         return self
 
-    def _fit(self, P: Array, raw: Any, y: Array, weights: Array | None) -> None:
+    def _rows(self, P: Array, raw: Any, y: Array, weights: Array | None) -> tuple[Array, Array, Array, Any]:
+        """Those that have weight, as `_weigh` takes them."""
         if weights is not None and not (kept := weights > 0).all():
             P, raw, y, weights = P.compress(kept, axis=1), None if raw is None else raw[kept], y[kept], weights[kept]
         shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
-        truth = (y == self.positive).astype(np.intp) if self.classes == 2 else y
-        self.weights_ = self._weigh(P, truth, shares, raw)
+        return P, (y == self.positive).astype(np.intp) if self.classes == 2 else y, shares, raw
 
     def fitted_copy(self, P: Array, y: Array, weights: Array | None) -> Self:
         """From predictions with learners first, as `combined` takes them."""
         new = copy.copy(self)
-        new._fit(P, None, y, weights)
+        new.weights_ = new._weigh(*self._rows(P, None, y, weights))
         return new
 
     def _weigh(self, P: Array, y: Array, shares: Array, raw: Any) -> Array:
@@ -72,9 +73,13 @@ class Combiner(BaseEstimator):  # type: ignore[misc]
     def combined(self, P: Array, raw: Any = None) -> Array:
         return np.tensordot(self.weights_, P, 1)
 
-    def could_do_without(self) -> Array:
-        """Which learners it would fit the same without, as long as two different ones are left."""
-        return np.asarray(self.weights_ == 0)
+    def without_each(self, P: Array, y: Array, weights: Array | None, new: Array) -> Iterator[Array | None]:
+        """What it would make of `new`, had it been fitted without each learner; None if only a new fit can tell.
+
+        The other arguments are those of its fit. At least three learners differ.
+        """
+        made = self.combined(new)
+        return (None if weight else made for weight in self.weights_)
 
     @available_if(lambda self: self.classes)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
@@ -129,18 +134,34 @@ class NonNegativeGLM(Combiner):
         weights, self.intercept_, self.raw_coefficients_ = fitted
         return weights
 
+    def _tamed(self, P: Array) -> Array:
+        return self.limits_.tamed(P) if self.limits_ else P
+
     def combined(self, P: Array, raw: Any = None) -> Array:
-        P = self.limits_.tamed(P) if self.limits_ else P
+        P = self._tamed(P)
         scores = np.tensordot(self.weights_, self._inputs(P), 1) + self.intercept_
         if self.scaler_ is not None:
             scores = scores + self.scaler_.transform(raw) @ self.raw_coefficients_
+        return self._outputs(scores, P, self.weights_)
+
+    def _outputs(self, scores: Array, P: Array, weights: Array) -> Array:
         if self.classes:
             return np.asarray(special.expit(scores) if self.classes == 2 else special.softmax(scores, axis=1))
         made = np.asarray(scores * self.spread_ + self.centre_)
-        return self.limits_.kept_in_range(made, P[self.weights_ > 0]) if self.limits_ else made
+        return self.limits_.kept_in_range(made, P[weights > 0]) if self.limits_ else made
 
-    def could_do_without(self) -> Array:
-        return super().could_do_without() & (not self._left_out_rows)
+    def without_each(self, P: Array, y: Array, weights: Array | None, new: Array) -> Iterator[Array | None]:
+        if self._left_out_rows:
+            yield from [None] * self.learners
+        elif self.setting[0].loss != "squared":
+            yield from super().without_each(P, y, weights, new)
+        else:
+            P, y, shares, _ = self._rows(self._tamed(P), None, y, weights)
+            y, fitted = y if self.classes else self._inputs(y), np.append(self.weights_, self.intercept_)
+            new = self._tamed(new)
+            inputs = self._inputs(new)
+            for theta in without_each(self._inputs(P), y, shares, self.classes, fitted):
+                yield None if theta is None else self._outputs(scores_of(inputs, theta), new, theta[: len(P)])
 
 
 def has_signal(predictions: Array, y: Array, shares: Array, repeats: float) -> bool:
@@ -229,5 +250,5 @@ class GreedySelection(Combiner):
                 best, lowest = picks / size, losses.min()
         return best
 
-    def could_do_without(self) -> Array:
-        return np.zeros(self.learners, dtype=bool)  # one that has no weight may have steered the later rounds
+    def without_each(self, P: Array, y: Array, weights: Array | None, new: Array) -> Iterator[Array | None]:
+        return iter([None] * self.learners)  # one that has no weight may have steered the later rounds

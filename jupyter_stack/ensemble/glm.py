@@ -1,7 +1,8 @@
 """The solver behind the `auto` metalearner: a GLM with one non-negative weight a learner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,19 +39,9 @@ def fit_glm(
     `shares` are the row weights, and sum to 1. For regression, the bulk of `y` has a spread of about 1.
     """
     loss = _loss(y, shares, classes, row_loss)
-    # The ridge follows the loss's curvature, so that it means the same for any units or class balance.
-    ridge = RIDGE * (1 - (np.bincount(y, shares) ** 2).sum() if classes else 1)
-    ridge = max(float(ridge), 1e-12) * _copies(Z)
-    count = len(Z)
-    bounded = count + bool(row_loss and row_loss.positive)
-    penalty = np.append(ridge, np.full(classes if classes > 2 else 1, _INTERCEPT_RIDGE * ridge.min() / RIDGE))
-
-    def scores(theta: Array) -> Array:
-        return np.asarray(np.tensordot(theta[:count], Z, 1) + theta[count:])
-
-    def slope(residuals: Array) -> Array:
-        return np.append(Z.reshape(count, -1) @ residuals.ravel(), residuals.sum(axis=0))
-
+    count, penalty = len(Z), _penalty(Z, y, shares, classes)
+    ridge, bounded = penalty[:count], count + bool(row_loss and row_loss.positive)
+    scores, slope = partial(scores_of, Z), partial(_slope, Z)
     theta = np.append(_start(ridge), np.zeros(len(penalty) - count))
     if classes and len(y) > 2 * _SAMPLE:  # from a sample's answer, two steps over all the rows are usually enough
         some = slice(None, None, len(y) // _SAMPLE)
@@ -62,7 +53,7 @@ def fit_glm(
         gradient = slope(residuals) + penalty * theta
         curved = shares * row_loss.of(scores(theta))[2] if row_loss else shares
         hessian = _hessian(Z, residuals, y, curved, classes) + np.diag(penalty)
-        step = _bounded_minimum(hessian, gradient - hessian @ theta, bounded) - theta
+        step = _Quadratic(hessian, bounded).minimum(gradient - hessian @ theta) - theta
         before, promised = value + penalty @ theta**2 / 2, -gradient @ step
         close = 1e-3 * _CLOSE if row_loss else _CLOSE * ridge.min() / RIDGE  # its curvature may be only a bound
         if not (classes or row_loss) or promised < close:  # the quadratic model is exact, or as good
@@ -89,6 +80,47 @@ def fit_glm(
     bounds = [(0, None)] * bounded + [(None, None)] * (len(start) - bounded)
     flat = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
     return flat[:count], flat[count : len(theta)], flat[len(theta) :].reshape(shape)
+
+
+def without_each(Z: Array, y: Array, shares: Array, classes: int, fitted: Array) -> Iterator[Array | None]:
+    """For each learner, the weights and then the intercepts if its weight is held at 0. None if they need a new fit.
+
+    Every search starts from `fitted` and uses the Hessian there, which is the one costly part of a fit.
+    """
+    loss, penalty = _loss(y, shares, classes, None), _penalty(Z, y, shares, classes)
+    _, residuals = loss(scores_of(Z, fitted))
+    hessian = _hessian(Z, residuals, y, shares, classes) + np.diag(penalty)
+    quadratic, first = _Quadratic(hessian, len(Z)), _slope(Z, residuals) + penalty * fitted
+
+    def without(missing: int) -> Array | None:
+        theta = quadratic.minimum(first - hessian @ fitted, missing)
+        if not classes:
+            return theta
+        for _ in range(20):
+            gradient = _slope(Z, loss(scores_of(Z, theta))[1]) + penalty * theta
+            step = quadratic.minimum(gradient - hessian @ theta, missing) - theta
+            theta += step
+            if step @ hessian @ step < 1e-4 * _CLOSE * penalty[0] / RIDGE:
+                return theta
+        return None
+
+    for missing, copies in enumerate(_copies(Z)):
+        yield fitted if fitted[missing] == 0 or copies > 1 else without(missing)
+
+
+def scores_of(Z: Array, theta: Array) -> Array:
+    return np.asarray((theta[: len(Z)] @ Z.reshape(len(Z), -1)).reshape(Z.shape[1:]) + theta[len(Z) :])
+
+
+def _slope(Z: Array, residuals: Array) -> Array:
+    return np.append(Z.reshape(len(Z), -1) @ residuals.ravel(), residuals.sum(axis=0))
+
+
+def _penalty(Z: Array, y: Array, shares: Array, classes: int) -> Array:
+    """On weights, then intercepts. It follows the loss's curvature, to mean the same for any class balance."""
+    each = RIDGE * (1 - (np.bincount(y, shares) ** 2).sum() if classes else 1)
+    ridge = max(float(each), 1e-12) * _copies(Z)
+    return np.append(ridge, np.full(classes if classes > 2 else 1, _INTERCEPT_RIDGE * ridge.min() / RIDGE))
 
 
 def _start(ridge: Array) -> Array:
@@ -147,13 +179,20 @@ def _hessian(Z: Array, residuals: Array, y: Array, shares: Array, classes: int) 
     return hessian
 
 
-def _bounded_minimum(hessian: Array, linear: Array, count: int) -> Array:
-    """Minimise x'Hx/2 + linear'x with the first `count` of x not negative, by solving for the rest first."""
-    free = np.linalg.solve(hessian[count:, count:], np.column_stack([hessian[count:, :count], linear[count:]]))
-    reduced = hessian[:count, :count] - hessian[:count, count:] @ free[:, :-1]
-    values, vectors = linalg.eigh(reduced)
-    roots = np.sqrt(values.clip(values.max() * 1e-14))
-    aim = -vectors.T @ (linear[:count] - hessian[:count, count:] @ free[:, -1]) / roots
-    weights = optimize.nnls(roots[:, None] * vectors.T, aim, maxiter=100 * count)[0]
-    weights[weights < 1e-9] = 0
-    return np.append(weights, -free[:, -1] - free[:, :-1] @ weights)
+class _Quadratic:
+    """Minimises x'Hx/2 + linear'x with the first `count` of x not negative, by solving for the rest first."""
+
+    def __init__(self, hessian: Array, count: int) -> None:
+        self._count, self._inverse = count, np.linalg.inv(hessian[count:, count:])
+        self._free = self._inverse @ hessian[count:, :count]
+        values, self._vectors = linalg.eigh(hessian[:count, :count] - hessian[:count, count:] @ self._free)
+        self._roots = np.sqrt(values.clip(values.max() * 1e-14))
+
+    def minimum(self, linear: Array, held_at_zero: int | None = None) -> Array:
+        count, root = self._count, self._roots[:, None] * self._vectors.T
+        if held_at_zero is not None:
+            root[:, held_at_zero] = 0
+        aim = -self._vectors.T @ (linear[:count] - linear[count:] @ self._free) / self._roots
+        weights = optimize.nnls(root, aim, maxiter=100 * count)[0]
+        weights[weights < 1e-9] = 0
+        return np.append(weights, -self._inverse @ linear[count:] - self._free @ weights)

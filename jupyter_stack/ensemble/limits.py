@@ -11,6 +11,7 @@ from jupyter_stack.learners.objectives import Objective
 # Only its size tells a wild prediction from a trend. Both are in spans of the target, beyond its range.
 _LEAST_REACH, _MOST_REACH = 5, 100
 _RARE = 0.01  # of the rows
+_SLIGHT = 1e-3
 _NO_LIMIT = 1e300  # JSON has no infinity
 
 
@@ -43,7 +44,7 @@ class Limits:
         if objective.positive and low >= 0:
             lowest = np.zeros(len(P))
         if low == 0 and objective.loss != "quantile":
-            low = 1e-3 * mean  # a mean of exactly 0 would have an infinite deviance
+            low = _SLIGHT * mean  # a mean of exactly 0 would have an infinite deviance
         return cls(low, high, lowest.tolist(), highest.tolist(), has_columns), usable
 
     @property
@@ -51,7 +52,7 @@ class Limits:
         """What the ensemble leaves only as far as one of its learners does."""
         if not self.has_columns:
             return self.low, self.high
-        return self.low if self.low >= 0 else -_NO_LIMIT, _NO_LIMIT
+        return min(self.low, _SLIGHT * self.high) if self.low >= 0 else -_NO_LIMIT, _NO_LIMIT
 
     def tamed(self, P: Array) -> Array:
         """Learners by rows, with each wild prediction at the nearer end of the target's range."""

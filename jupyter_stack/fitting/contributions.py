@@ -2,17 +2,15 @@
 
 import warnings
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jupyter_stack.data.digest import digest
-from jupyter_stack.data.text import Array
 from jupyter_stack.engine.threads import one_thread
 from jupyter_stack.engine.work import Work
-from jupyter_stack.ensemble.combiners import Combiner
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.fitting.declaration import Declaration, Entry
 from jupyter_stack.fitting.levels import level_above, wiring_of
@@ -27,15 +25,17 @@ def contributions(result: Result) -> Any:
     declaration, metric = result.declaration.with_options({"test": None}), result.metric
     options, top = declaration.options, result.ladder.wiring.levels[-2]
     direct = result.ladder.meta.is_combiner and options.passthrough is None and options.threshold != "best"
-    combined, without = _Combined(result), dict.fromkeys(declaration.names, np.nan)
-    for entry in declaration.entries if result.scores.has(ENSEMBLE) else ():
-        rest = declaration.without([entry.name])
-        if _is_needed(entry, rest):
-            continue
-        if entry.name not in top:
-            without[entry.name] = run(rest, result.work.runtime, result.work.kept).scores.score(ENSEMBLE, metric)
+    rests = {entry.name: declaration.without([entry.name]) for entry in declaration.entries}
+    rests = {name: rest for name, rest in rests.items() if not _is_needed(result.member(name).entry, rest)}
+    without = dict.fromkeys(declaration.names, np.nan)
+    if result.scores.has(ENSEMBLE):
+        at_the_top = {name: rests.pop(name) for name in top if name in rests}
+        if direct:
+            without |= _combined_scores(result, at_the_top)
         else:
-            without[entry.name] = combined.score(rest, top.index(entry.name)) if direct else _score(result, rest)
+            without |= {name: _score(result, rest) for name, rest in at_the_top.items()}
+        for name, rest in rests.items():
+            without[name] = run(rest, result.work.runtime, result.work.kept).scores.score(ENSEMBLE, metric)
     losses = metric.sign * (result.scores.score(ENSEMBLE, metric) - pd.Series(without, name=metric.name))
     return (losses + 0.0).rename_axis("learner")  # no -0.0
 
@@ -63,45 +63,30 @@ def _score(result: Result, rest: Declaration) -> float:
     return scores.score(ENSEMBLE, result.metric)
 
 
-class _Combined:
-    """Fits a combiner straight on the numbers, and only in the folds where the missing learner matters.
-
-    A job would prepare, hash and store every column for every learner, which takes time in their number squared.
-    """
-
-    def __init__(self, result: Result) -> None:
-        self._result, self._ensemble = result, result.member(ENSEMBLE)
-        self._top = result.declaration.levels()[-1]
-
-    @cached_property
-    def _predictions(self) -> Array:
-        return np.array([self._result.member(entry.name).predictions for entry in self._top])
-
-    @cached_property
-    def _spare(self) -> Array:
-        """Folds by learners."""
-        template, folds = self._result.ladder.meta.learner.estimator, self._ensemble.plan.splits
-        if len({digest(values) for values in self._predictions}) <= 2:
-            return np.zeros((len(folds), len(self._top)), dtype=bool)
-        return np.array([self._fitted(template, self._predictions, fold).could_do_without() for fold in folds])
-
-    def _fitted(self, template: Combiner, predictions: Array, fold: int) -> Combiner:
-        data, rows = self._ensemble.data, self._ensemble.plan.training(fold).listed()
-        weights = None if data.weights is None else data.weights[rows]
-        with one_thread(), warnings.catch_warnings(action="ignore"):
-            return template.fitted_copy(predictions.take(rows, axis=1), data.target.values[rows], weights)
-
-    def score(self, rest: Declaration, missing: int) -> float:
-        result, plan = self._result, self._ensemble.plan
-        same_aim = result.problem.data.target.n_classes or objective_for(rest.levels()[-1]) == objective_for(self._top)
-        spare = self._spare[:, missing] & bool(same_aim)
-        if spare.all():
-            return result.scores.score(ENSEMBLE, result.metric)
-        template, made = _meta(result, rest).learner.estimator, self._ensemble.predictions.copy()
-        others = np.delete(self._predictions, missing, axis=0)
-        for (fold, copies), unchanged in zip(plan.predicts.items(), spare, strict=True):
-            if not unchanged:
-                made[copies] = self._fitted(template, others, fold).combined(others[:, copies])
-        work = Work(result.work.runtime, rest.options, {})
-        scores = scores_on(plan, result.problem.data, result.metric, {ENSEMBLE: made}, result.scores.thresholds, work)
-        return scores.score(ENSEMBLE, result.metric)
+def _combined_scores(result: Result, rests: dict[str, Declaration]) -> dict[str, float]:
+    """Of a combiner, fitted straight on the numbers: a job would prepare, hash and store every column each time."""
+    ensemble, top = result.member(ENSEMBLE), result.declaration.levels()[-1]
+    data, plan = ensemble.data, ensemble.plan
+    given = np.array([result.member(entry.name).predictions for entry in top])
+    # Without a learner, the others may agree on another loss, or be one learner that passes through.
+    aim, several = objective_for(top), len({digest(values) for values in given}) > 2
+    alike = {name for name, rest in rests.items() if several and objective_for(rest.levels()[-1]) == aim}
+    template_without = cache(lambda name: _meta(result, rests[name]).learner.estimator)
+    made = {name: ensemble.predictions.copy() for name in rests}
+    with one_thread(), warnings.catch_warnings(action="ignore"):
+        for fold, copies in plan.predicts.items():
+            rows = plan.training(fold).listed()
+            old, new = given.take(rows, axis=1), given.take(copies, axis=1)
+            labels = data.target.values[rows], None if data.weights is None else data.weights[rows]
+            whole = result.ladder.meta.learner.estimator.fitted_copy(old, *labels)
+            shortcuts = whole.without_each(old, *labels, new) if alike else [None] * len(top)
+            for at, (entry, shortcut) in enumerate(zip(top, shortcuts, strict=True)):
+                if entry.name in alike and shortcut is not None:
+                    made[entry.name][copies] = shortcut
+                elif entry.name in rests:
+                    refitted = template_without(entry.name).fitted_copy(np.delete(old, at, axis=0), *labels)
+                    made[entry.name][copies] = refitted.combined(np.delete(new, at, axis=0))
+    thresholds = dict.fromkeys(made, result.thresholds[ENSEMBLE])
+    work = Work(result.work.runtime, result.declaration.options, {})
+    scores = scores_on(plan, result.problem.data, result.metric, made, thresholds, work)
+    return {name: scores.score(name, result.metric) for name in made}

@@ -43,7 +43,7 @@ def objective_for(top: list[Entry]) -> Objective:
     for entry in top:
         if entry.learner and entry.learner not in _objectives:
             _objectives[entry.learner] = objective_of(entry.learner.estimator)
-    return common_objective(entry.learner and _objectives[entry.learner] for entry in top)
+    return common_objective(_objectives[entry.learner] if entry.learner else None for entry in top)
 
 
 def choose_meta(options: Options, top: list[Entry], data: Dataset, plan: Plan, metric: Metric) -> Meta:

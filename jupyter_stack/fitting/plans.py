@@ -35,7 +35,7 @@ class Plan:
     @cached_property
     def given(self) -> Array | None:
         """The copies that it learns from; None for level one, which learns from rows."""
-        return self.below and self.copies.thinned(self.below.predicted, self.copies_a_row)
+        return None if self.below is None else self.copies.thinned(self.below.predicted, self.copies_a_row)
 
     @property
     def repeats(self) -> float:

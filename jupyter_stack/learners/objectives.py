@@ -42,7 +42,7 @@ def common_objective(objectives: Iterable[Objective | None]) -> Objective:
     """What several learners agree on, or else the mean. One that doesn't say has no vote."""
     given = list(objectives)
     stated = [one for one in given if one]
-    losses = {Objective(one.loss, one.parameter) for one in stated}
+    losses = {Objective(*pair) for pair in {(one.loss, one.parameter) for one in stated}}
     agreed = _SQUARED
     if len(losses) == 1:
         [agreed] = losses
