@@ -1,6 +1,6 @@
 """The metalearner that the options ask for, as one more learner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from jupyter_stack.data.dataset import Dataset
@@ -43,7 +43,9 @@ def objective_for(top: list[Entry]) -> Objective:
     for entry in top:
         if entry.learner and entry.learner not in _objectives:
             _objectives[entry.learner] = objective_of(entry.learner.estimator)
-    return common_objective(_objectives[entry.learner] if entry.learner else None for entry in top)
+    common = common_objective(_objectives[entry.learner] if entry.learner else None for entry in top)
+    # A wild value reaches only the learners that read its column.
+    return replace(common, linear=common.linear and len({entry.use for entry in top}) == 1)
 
 
 def choose_meta(options: Options, top: list[Entry], data: Dataset, plan: Plan, metric: Metric) -> Meta:

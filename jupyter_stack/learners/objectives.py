@@ -1,16 +1,18 @@
 """The loss that a regressor was written to minimise, read from its parameters."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice, product
 from numbers import Real
 from typing import Any, Literal
 
+from sklearn.decomposition import KernelPCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import GammaRegressor, PoissonRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import Normalizer, PowerTransformer, QuantileTransformer
 
-from jupyter_stack.learners.anatomy import is_search, params_of, parts, steps_of, wrapped_by
+from jupyter_stack.learners.anatomy import is_search, params_of, parts, wrapped_by
 from jupyter_stack.learners.libraries import Params, comes_from
 
 Loss = Literal["squared", "tweedie", "quantile", "expectile", "huber", "relative", "logarithmic"]
@@ -65,33 +67,35 @@ def objective_of(estimator: Any) -> Objective | None:
 def _is_linear(part: Any) -> bool:
     modules = ("linear_model", "pipeline", "model_selection", "impute", "compose._column_transformer", "decomposition")
     more = ("preprocessing._data", "preprocessing._encoders", "feature_selection", "cross_decomposition")
-    return type(part).__module__.startswith(tuple(f"sklearn.{module}" for module in (*modules, *more)))
+    bends = isinstance(part, Normalizer | PowerTransformer | QuantileTransformer | KernelPCA)
+    return not bends and type(part).__module__.startswith(tuple(f"sklearn.{module}" for module in (*modules, *more)))
 
 
 def _read(estimator: Any, searched: Params) -> Objective | None:
     """`searched` are one candidate's parameters, by the last part of their names."""
-    params = params_of(estimator)
+    # A subclass may set its base's parameters without declaring them.
+    params = {**getattr(estimator, "__dict__", {}), **params_of(estimator)}
     if isinstance(estimator, FrozenEstimator):
         return objective_of(estimator)
     if isinstance(estimator, Pipeline):
-        name, last = steps_of(estimator)[-1]
+        name, last = estimator.steps[-1]
         return _read(searched.get(name, last), searched)
     if is_search(estimator):
-        return _together(_read(params["estimator"], {**searched, **one}) for one in _candidates(params))
+        return _together(_read(params.get("estimator"), {**searched, **one}) for one in _candidates(params))
     if comes_from(estimator, "sklearn.ensemble._stacking"):
-        return _SQUARED if params["final_estimator"] is None else _read(params["final_estimator"], searched)
-    if comes_from(estimator, "sklearn.compose._target") and (params["func"] or params["transformer"] is not None):
-        inner = _read(params["regressor"], searched)
+        return _SQUARED if params.get("final_estimator") is None else _read(params["final_estimator"], searched)
+    if comes_from(estimator, "sklearn.compose._target") and _first(params, ("func", "transformer"), None) is not None:
+        inner = _read(params.get("regressor"), searched)
         # A change of scale keeps a quantile. It turns a mean into something else, which the metalearner puts right.
         return inner if inner in (None, _HUBER) or (inner and inner.loss == "quantile") else _SQUARED
     if comes_from(estimator, "sklearn.linear_model._ransac"):
         return _HUBER
     if comes_from(estimator, "sklearn.linear_model._glm"):
         power = 1 if isinstance(estimator, PoissonRegressor) else 2 if isinstance(estimator, GammaRegressor) else None
-        return _tweedie(power or {**params, **searched}["power"])
+        return _tweedie(power or {**params, **searched}.get("power"))
     if read := next((read for module, read in _READERS.items() if comes_from(estimator, module)), None):
         return read({**params, **searched})
-    others = [one for one in params.values() if hasattr(one, "predict") and not isinstance(one, type)]
+    others = [one for one in params_of(estimator).values() if hasattr(one, "predict") and not isinstance(one, type)]
     if inner_ones := wrapped_by(estimator) or others:
         return _together(_read(one, searched) for one in inner_ones)
     return _SQUARED if type(estimator).__module__.startswith("sklearn.") else None
@@ -104,14 +108,18 @@ def _together(objectives: Iterable[Objective | None]) -> Objective | None:
 
 def _candidates(search: Params) -> Iterator[dict[str, Any]]:
     """A search's settings of whatever could change the objective. A distribution stands as its median."""
-    grids = search.get("param_grid") or search.get("param_distributions") or {}
-    for grid in [grids] if isinstance(grids, Mapping) else grids:
+    grids = _first(search, ("param_grid", "param_distributions"), {})
+    for grid in grids if isinstance(grids, list | tuple) else [grids]:
         choices = {}
-        for path, values in grid.items():
-            name = path.rpartition("__")[2]
+        for path, values in grid.items() if isinstance(grid, Mapping) else ():  # a mistake is the fit's to report
+            name = str(path).rpartition("__")[2]
             if hasattr(values, "rvs"):
                 values = [values.median()] if hasattr(values, "median") else []
-            if len(values) and (name in _SEARCHED or any(hasattr(value, "predict") for value in values)):
+            if (
+                isinstance(values, Collection)
+                and len(values)
+                and (name in _SEARCHED or any(hasattr(value, "predict") for value in values))
+            ):
                 choices[name] = values
         yield from (dict(zip(choices, one, strict=True)) for one in islice(product(*choices.values()), 200))
 
@@ -143,7 +151,7 @@ def _scikit_learn(params: Params) -> Objective | None:
 
 def _dummy(params: Params) -> Objective | None:
     """One that gives the mean is a baseline, not a choice of loss."""
-    return {"median": _MEDIAN, "quantile": _at("quantile", params.get("quantile"))}.get(params["strategy"])
+    return {"median": _MEDIAN, "quantile": _at("quantile", params.get("quantile"))}.get(str(params.get("strategy")))
 
 
 def _xgboost(params: Params) -> Objective | None:

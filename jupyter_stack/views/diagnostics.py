@@ -81,8 +81,8 @@ def diagnose(result: Result, learner: str | None = None) -> Classification | Reg
     errors, both = target.values - predictions, _edges(target.values, predictions)
     return Regression(
         name,
-        _density(target.values, predictions, both, both),
-        _density(predictions, errors, _edges(predictions), _edges(errors, -errors)),
+        _density(result, target.values, predictions, both, both),
+        _density(result, predictions, errors, _edges(predictions), _edges(errors, -errors)),
     )
 
 
@@ -95,7 +95,7 @@ def pair(result: Result, first: str, second: str) -> Pair:
         about = "Probability given to the actual class"
         x, y = (values[np.arange(len(values)), target.values] for values in (x, y))
     edges = _edges(x, y)
-    return Pair(first, second, about, _density(x, y, edges, edges))
+    return Pair(first, second, about, _density(result, x, y, edges, edges))
 
 
 def _edges(*parts: Array) -> Array:
@@ -104,21 +104,25 @@ def _edges(*parts: Array) -> Array:
     return np.linspace(low - margin, high + margin, (25 if len(parts[0]) < 2_000 else 35) + 1)
 
 
-def _density(x: Array, y: Array, x_edges: Array, y_edges: Array) -> Density:
+def _row_share(result: Result) -> float:
+    """Of a row, in one prediction. Overlapping holdouts predict a row several times, but counts are of rows."""
+    return result.scores.distinct_rows / len(result.scores.data)
+
+
+def _density(result: Result, x: Array, y: Array, x_edges: Array, y_edges: Array) -> Density:
     size = len(x_edges) - 1
     across, up = (
         ((values - edges[0]) / (edges[-1] - edges[0]) * size).astype(int).clip(0, size - 1)
         for values, edges in ((x, x_edges), (y, y_edges))
     )
-    counts = np.bincount(across * size + up).tolist()
+    counts = np.ceil(np.bincount(across * size + up) * _row_share(result)).astype(int).tolist()
     cells = tuple((*divmod(cell, size), rows) for cell, rows in enumerate(counts) if rows)
     return Density(tuple(x_edges.tolist()), tuple(y_edges.tolist()), cells)
 
 
 def _classification(result: Result, name: str, predictions: Array) -> Classification:
     scores = result.scores
-    # Where holdouts overlap a row is predicted several times, but the counts should add up to the rows.
-    target, weights = scores.data.target, scores.data.row_weights * (scores.distinct_rows / len(scores.data))
+    target, weights = scores.data.target, scores.data.row_weights * _row_share(result)
     labels, count = [str(label) for label in target.labels], target.n_classes
     sizes = np.bincount(target.truth, weights, count)
     commonest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
