@@ -19,12 +19,12 @@ from jupyter_stack.ensemble.verdict import Verdict
 from jupyter_stack.errors import StackError
 from jupyter_stack.fitting.audit import checked_folds
 from jupyter_stack.fitting.changes import Change, new_warnings
+from jupyter_stack.fitting.contributions import contributions
 from jupyter_stack.fitting.declaration import Declaration, Entry, check_name, copied_options, declare_entries
 from jupyter_stack.fitting.levels import rows_digest
 from jupyter_stack.fitting.notes import notes_on
 from jupyter_stack.fitting.predictor import Predictor, check_classifies, read_predictions
 from jupyter_stack.fitting.result import Result, fold_assignment, models_of
-from jupyter_stack.fitting.run import contributions
 from jupyter_stack.fitting.state import State
 from jupyter_stack.learners.member import Member
 from jupyter_stack.live import Live, refresh_all
@@ -267,8 +267,8 @@ class Stack:
             raise StackError(f"{what} have no labels to score. Give `y`, or a column {target.name!r}.")
         for note in said + seen_rows_note(result.problem.data, data, "rows"):
             warnings.warn(note, stacklevel=2)
-        made = self._predictor(*result.ladder.members).predictions(data.features, predictions)
-        return result.table_of(Scores(data, made, result.thresholds))
+        predictor = self._predictor(*result.ladder.members)
+        return result.table_of(Scores(data, predictor.predictions(data.features, predictions), predictor.thresholds))
 
     def plot(self, kind: str = "leaderboard", **options: Any) -> Any:
         """An Altair chart: ``leaderboard``, ``weights``, ``correlations``, ``folds`` or ``diagnostics``."""

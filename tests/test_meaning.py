@@ -12,10 +12,17 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV, SGDClassifier
 from sklearn.metrics import f1_score, make_scorer
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold, cross_val_predict
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    KFold,
+    TunedThresholdClassifierCV,
+    cross_val_predict,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -99,6 +106,35 @@ def test_a_constraint_on_a_date_holds_and_another_date_keeps_its_weekday(learner
     stack = Stack(data, y, folds=2).add(m=learner)
     assert np.diff(stack.predict(data.assign(other=days[0]), "m")).min() >= 0
     assert np.ptp(stack.predict(pd.DataFrame({"other": days[:7], "day": days[100]}), "m")) > 1
+
+
+class Cautious(GaussianNB):
+    def predict(self, X):
+        return np.where(self.predict_proba(X)[:, 0] > 0.25, *self.classes_)
+
+
+@pytest.mark.parametrize("positive", ["bad", "good"])
+@pytest.mark.parametrize(
+    "learner",
+    [
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.1, pos_label="bad"),
+        make_pipeline(StandardScaler(), TunedThresholdClassifierCV(LogisticRegression(), cv=KFold(3))),
+        LinearSVC(class_weight="balanced"),
+        Cautious(),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+def test_a_learners_own_threshold_holds_until_the_stack_sets_one(learner, positive, tmp_path):
+    new, new_labels = X[::-1] * 0.9, labels[::-1]
+    stack = Stack(X, labels, folds=FOLDS, positive=positive, test=(new, new_labels)).add(m=learner)
+    holdout, expected = cross_val_predict(learner, X, labels, cv=FOLDS), learner.fit(X, labels).predict(new)
+    slack = 0.02 if isinstance(learner, Cautious) else 0  # its threshold shows only in its answers
+    for name in ("m", "ensemble"):
+        assert stack.leaderboard.accuracy[name] == pytest.approx((holdout == labels).mean(), abs=slack)
+        assert stack.leaderboard.test_accuracy[name] == pytest.approx((expected == new_labels).mean(), abs=slack)
+    for made in (stack.predict(new, "m"), load(stack.save(tmp_path / "m.stack")).predict(new)):
+        assert (made != expected).mean() <= slack
+    assert ((stack.set(threshold=0.5).predict(new) == "bad") == (stack.predict_proba(new)[:, 0] > 0.5)).all()
 
 
 def logistic(y, margins):

@@ -100,7 +100,7 @@ def _perform(order: Order, data: Dataset, ask: Array | Table | None) -> Outcome:
         if not known:
             started = time.perf_counter()
             member, choice = train(template, data, order.rows, order.seed, order.threads, order.choice)
-            facts = Facts(time.perf_counter() - started, choice=choice)
+            facts = Facts(time.perf_counter() - started, choice=choice, threshold=member.own_threshold)
             if order.is_meta:
                 facts = replace(facts, importances=importances(member, data, order.rows))
         output = None

@@ -29,6 +29,7 @@ class Member:
     target: Target  # without rows
     seen: Array | None = None  # the class of each probability that the estimator, or `calibrator`, gives
     calibrator: Any = None
+    own_threshold: float | None = None  # at which the estimator's `predict` says "positive", if not at a half
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "estimator":
@@ -45,7 +46,8 @@ class Member:
         return self.target.classes
 
     def predict(self, X: Any) -> Array:
-        return self.target.answers(self.target.reduced(self.output(self.schema.read(X))))
+        predictions = self.target.reduced(self.output(self.schema.read(X)))
+        return self.target.answers(predictions, 0.5 if self.own_threshold is None else self.own_threshold)
 
     def predict_proba(self, X: Any) -> Array:
         if not self.target.n_classes:

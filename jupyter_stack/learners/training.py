@@ -30,6 +30,7 @@ from jupyter_stack.learners.member import Member
 from jupyter_stack.learners.needs import needs_of
 from jupyter_stack.learners.preparation import Preparation, prepare
 from jupyter_stack.learners.stopping import Rows
+from jupyter_stack.learners.thresholds import own_threshold
 from jupyter_stack.learners.weighting import is_routed, needs_routing, request_weights
 
 _CALIBRATION_FOLDS = 3
@@ -42,7 +43,8 @@ def train(
     random.seed(seed)
     np.random.seed(seed)
     if isinstance(template, FrozenEstimator):
-        return as_it_is(template, whole, rows), {}
+        member = as_it_is(template, whole, rows)
+        return replace(member, own_threshold=own_threshold(member, whole.features, rows, whole.target.labels)), {}
     estimator = configured(stopping.with_choice(template, choice) if choice else template, seed, threads)
     table, data = whole.features, whole.bare().take(rows)
     preparation = _preparation(estimator, table, rows, data.weights)
@@ -64,6 +66,8 @@ def train(
         known = getattr(calibrator.model if calibrator else estimator, "classes_", None)
         seen = places_of(np.unique(labels[data.target.values]) if known is None else known, labels.tolist())
     member = Member(estimator, preparation, Schema.of(table), data.target.without_rows(), seen, calibrator)
+    if labels is not None:
+        member = replace(member, own_threshold=own_threshold(member, table, rows, labels.tolist()))
     return member, chosen
 
 

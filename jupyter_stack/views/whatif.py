@@ -78,9 +78,12 @@ def _passes_on_a_lone_learner(result: Result, level: int) -> bool:
     if options.passthrough is not None and level > 1:
         return False
     ensemble = result.member(ENSEMBLE)
-    predictions, truth, weights = result.member(best).pooled, ensemble.data.target.truth, ensemble.data.row_weights
-    trained_on = [ensemble.rows, *(split.train for split in ensemble.splits.values())]
-    return all(has_signal(predictions[rows], truth[rows], weights[rows] / weights[rows].sum()) for rows in trained_on)
+    predictions, truth, weights = result.member(best).predictions, ensemble.data.target.truth, ensemble.data.row_weights
+    trained_on = (fit.rows for fit in (ensemble.refit(), *ensemble.fold_fits()))
+    repeats = ensemble.plan.repeats
+    return all(
+        has_signal(predictions[rows], truth[rows], weights[rows] / weights[rows].sum(), repeats) for rows in trained_on
+    )
 
 
 def calibration_lost(result: Result) -> str:
