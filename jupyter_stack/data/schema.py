@@ -1,7 +1,7 @@
 """What the training columns were, and how new rows are read as those columns."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
@@ -41,6 +41,10 @@ class Field:
         zone = column.zone if column.kind == "date" else None
         empty = bool(column.take(slice(1)).missing().all() and column.missing().all())
         return cls(column.name, column.kind, column.levels is not None, column.dtype, zone, empty, spellings)
+
+    def blank(self) -> "Field":
+        """With none of its levels. Any new column is read as gaps."""
+        return Field(self.name, self.kind, self.textual, np.dtype(object) if self.textual else None, None, empty=True)
 
     def read(self, new: Column, what: str) -> Column:
         """A column of new rows as this field, or an error: never a guess."""
@@ -132,30 +136,34 @@ class Schema:
 
     fields: tuple[Field, ...]
     form: Form
-    width: int  # for an array, with the columns that are not features
+    width: int  # in training. For an array, with the columns that are not features
 
     @classmethod
     def of(cls, table: Table) -> "Schema":
         form = "frame" if table.form == "predictions" else table.form
         return cls(tuple(Field.of(column) for column in table.columns), form, table.span or table.width)
 
+    def blanked(self, used: Collection[Hashable]) -> "Schema":
+        """With nothing of the values of the other columns."""
+        return replace(self, fields=tuple(item if item.name in used else item.blank() for item in self.fields))
+
     def read(self, data: Any, what: str = "the new rows") -> Table:
         """New rows, as a `Table` or as the user has them, with the training columns in their order."""
         if not isinstance(data, Table):
             data = container(data, what)
-            if isinstance(data, pd.Series) and len(self.fields) > 1 and self.form == "frame":
+            if isinstance(data, pd.Series) and self.width > 1 and self.form == "frame":
                 data = data.to_frame().T  # one row, as from `frame.iloc[0]`
             if self.form == "sparse" and not isinstance(data, pd.Series):
                 data = sparse.csr_matrix(data)
             elif sparse.issparse(data):
                 data = data.toarray()
-            elif isinstance(data, pd.DataFrame) and self.form == "frame" and data.shape[1] > self.width:
+            elif isinstance(data, pd.DataFrame) and self.form == "frame" and data.shape[1] > len(self.fields):
                 data = data.iloc[:, self._positions(list(data.columns), what)]
             data = read_table(data, what)
         table: Table = data
         by_name = table.form == "frame" and (self.form == "frame" or all(table.has(item.name) for item in self.fields))
         by_name = by_name or (self.form == "array" and table.span == self.width)
-        if self.form == "frame" and not by_name and len(self.fields) > 1:
+        if self.form == "frame" and not by_name and self.width > 1:
             raise StackError(
                 f"{what} have no column names, and columns are matched by name. "
                 f"Give a frame with the columns {listing(item.name for item in self.fields)}."

@@ -1,56 +1,69 @@
-"""The files that the user's code reads during a fit. The fit is stale once one of them changes."""
+"""What the user's code finds outside its process: files, folders and the environment.
+
+A fit is stale once one of those would be found otherwise. `watching` hears of them.
+"""
 
 import hashlib
 import os
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache, lru_cache
-from typing import Any
+import stat
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 
-from jupyter_stack.engine.origins import is_library_file
+from jupyter_stack.data.digest import digest
 
-_watching: list[dict[str, bool]] = []
-_SYSTEM = ("/proc/", "/sys/", "/etc/", "/usr/lib/", "/usr/share/")
+# Each finding by "kind:subject". A relative path stays relative, so it is checked where the kernel then is.
+Reads = dict[str, str]
 
-
-@cache
-def _listen() -> None:
-    def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and _watching and not isinstance(arguments[0], int):
-            if os.path.isdir(path := os.path.abspath(os.fsdecode(arguments[0]))):
-                return
-            _watching[-1][path] = _watching[-1].get(path, False) or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
-
-    sys.addaudithook(hear)
-
-
-@contextmanager
-def recording(reads: dict[str, str]) -> Iterator[None]:
-    """Fill `reads` with the checksum of each file that was read. A file that was also written is a log."""
-    _listen()
-    _watching.append({})
-    try:
-        yield
-    finally:
-        for path, written in _watching.pop().items():
-            if not (written or path.startswith(_SYSTEM) or path.endswith(".pyc") or is_library_file(path)):
-                reads[path] = _checksum(path)
+ABSENT = "absent"
+UNWATCHED = "unwatched"  # a kind whose subject says what was reached, and which never holds again
 
 
 def unchanged(reads: Mapping[str, str]) -> bool:
-    return all(_checksum(path) == checksum for path, checksum in reads.items())
+    return not of_kind(reads, UNWATCHED) and all(finding(*key.split(":", 1)) == then for key, then in reads.items())
 
 
-def _checksum(path: str) -> str:
+def of_kind(reads: Mapping[str, str], kind: str) -> dict[str, str]:
+    """The findings of one kind, by subject."""
+    return {key.partition(":")[2]: found for key, found in reads.items() if key.startswith(f"{kind}:")}
+
+
+def finding(kind: str, subject: str) -> str:
     try:
-        status = os.stat(path)
-        return _content(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if os.path.isfile(path) else ""
-    except OSError:
-        return "absent"
+        return _FINDERS[kind](subject)
+    except (OSError, ValueError):
+        return ABSENT
+
+
+def _content(path: str) -> str:
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        return ""
+    return _checksum(os.path.abspath(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=256)
-def _content(path: str, *version: int) -> str:
+def _checksum(path: str, *version: int) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha1").hexdigest()
+
+
+def _presence(path: str) -> str:
+    link = os.readlink(path) if os.path.islink(path) else ""
+    return digest(link, os.stat(path).st_mode)
+
+
+def _listing(path: str) -> str:
+    with os.scandir(path) as entries:
+        # Python makes `__pycache__` by itself, at any import.
+        return digest(sorted((entry.name, entry.is_dir()) for entry in entries if entry.name != "__pycache__"))
+
+
+_FINDERS: dict[str, Callable[[str], str]] = {
+    "content": _content,
+    "presence": _presence,
+    "listing": _listing,
+    "variable": lambda name: digest(os.environ.get(name)),  # the cache holds no secrets
+    "variables": lambda _: digest(sorted(os.environ)),
+    "folder": lambda _: os.getcwd(),
+    UNWATCHED: lambda _: "",
+}

@@ -4,12 +4,13 @@ Pickles won't do: their bytes vary from kernel to kernel, and leave out the code
 import. This walks the objects instead, and leaves out file names and line numbers.
 """
 
+import copy
 import copyreg
-import dis
 import linecache
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -24,14 +25,19 @@ from types import (
     MethodType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rv_continuous, rv_discrete
 from xxhash import xxh3_128
 
 from jupyter_stack.data.digest import digest
-from jupyter_stack.engine.origins import is_library_file, is_users, version_of
+from jupyter_stack.engine.bytecode import Uses, uses_of
+from jupyter_stack.engine.files import finding
+from jupyter_stack.engine.origins import is_library_code, is_library_file, is_users, version_of
+from jupyter_stack.engine.reach import Reach
+from jupyter_stack.engine.shipping import Modules, shared_state
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...), type(NotImplemented))
 # What Python, copying and scikit-learn add to a class or a module, and what only documents one.
@@ -42,6 +48,9 @@ _BOOKKEEPING = {
 }  # fmt: skip
 _BY_NAME_AT_RUN_TIME = {"eval", "exec", "globals", "get_ipython"}
 _IMPORTERS = {"__import__", "import_module"}
+_LOOK_UP_ANY_NAME = {"getattr", "vars", "dir", "__dict__", "attrgetter", "methodcaller", "getmembers"}
+# The parameters of boosters that name a file for native code to read.
+_FILE_PARAMETERS = ("forcedsplits_filename", "forcedbins_filename", "input_borders")
 
 SourceLines = dict[tuple[str, int], tuple[str, list[str]]]
 
@@ -61,7 +70,8 @@ class Fingerprint:
     digest: str = ""
     doubt: Unfollowable | None = None
     packages: set[str] = field(default_factory=set)
-    modules: set[ModuleType] = field(default_factory=set)  # the user's own
+    modules: Modules = field(default_factory=dict)
+    reach: Reach = field(default_factory=Reach)
     has_user_code: bool = False
     # The file name and lines of each of the user's functions, by its name and first line.
     sources: SourceLines = field(default_factory=dict)
@@ -72,8 +82,11 @@ def fingerprint(value: object) -> Fingerprint:
     walk = _Walk(found)
     try:
         walk.add(value)
+        walk.finish()
     except RecursionError:
-        found.doubt = Unfollowable("it is nested too deeply")
+        found.doubt = Unfollowable("it is nested too deeply", travels=not found.modules)
+    if found.has_user_code and (reason := found.reach.unaccounted()):
+        walk.doubt(reason)
     found.digest = digest(walk.state.hexdigest(), [(name, version_of(name)) for name in sorted(found.packages)])
     return found
 
@@ -84,6 +97,9 @@ class _Walk:
         self.state = xxh3_128()
         # Each object's place in the walk. Holding the object keeps its id from being reused.
         self.seen: dict[int, tuple[int, object]] = {}
+        self.words: set[str] = set()  # every global and attribute in the user's code
+        self.passed: list[ModuleType] = []  # the user's modules that are used other than as `module.name`
+        self.generators: list[object] = []  # those of SciPy's distributions
 
     def write(self, *words: object) -> None:
         self.state.update(repr(words).encode(errors="backslashreplace"))
@@ -97,6 +113,8 @@ class _Walk:
             kind = type(value)
             if kind in _ATOMS:
                 self.write(value)
+                if kind is str:
+                    self.found.reach.texts.add(value)
             elif kind in (tuple, frozenset, CodeType, slice) or isinstance(value, np.generic | np.dtype):
                 self.add_value(value)  # whether equal ones are also the same object is an accident
             elif id(value) in self.seen:
@@ -105,15 +123,36 @@ class _Walk:
                 self.seen[id(value)] = (len(self.seen), value)
                 self.add_value(value)
 
+    def finish(self) -> None:
+        """Add what depends on all of the code."""
+        while unread := self.unread_names():
+            for module, name in unread:
+                self.add_use(module, (name,))
+        if "rvs" in self.words:  # a search draws with a generator of its own
+            self.add(*map(copy.copy, self.generators))
+
+    def unread_names(self) -> list[tuple[ModuleType, str]]:
+        """Any attribute in the code may be one of a module that is passed around."""
+        takes_all = bool(self.words & _LOOK_UP_ANY_NAME)
+        return [
+            (module, name)
+            for module in self.passed
+            for name in sorted(vars(module).keys() - self.found.modules[module] - _BOOKKEEPING)
+            if takes_all or name in self.words
+        ]
+
     def add_value(self, value: Any) -> None:
         kind = type(value)
         self.write(kind.__name__)
+        if kind in (MethodType, BuiltinFunctionType) and isinstance(value.__self__, type):
+            self.found.reach.methods.add(value.__name__)  # such as `datetime.now`
         if kind in (list, tuple):
             self.write(len(value))
             self.add(*value)
         elif kind in (dict, MappingProxyType):
             self.write(len(value))
             self.add(*(item for pair in value.items() for item in pair))
+            self.write(*(finding("content", str(value[name])) for name in _FILE_PARAMETERS if name in value))
         elif kind in (set, frozenset):
             self.write(len(value))
             self.add(*sorted(value, key=lambda item: fingerprint(item).digest))
@@ -145,13 +184,18 @@ class _Walk:
             self.add(value.__wrapped__)
         elif isinstance(value, Enum):
             self.add(kind, value.name, value.value)
-        elif value is os.environ or kind in (GetSetDescriptorType, MemberDescriptorType):
-            pass  # `add_function` reads the environment's variables by name
+        elif shared_state(value) or kind in (GetSetDescriptorType, MemberDescriptorType):
+            pass  # a fit's reads of the environment are watched, and it seeds the global generators
         elif value is sys.stdout or value is sys.stderr:
             pass
         elif getattr(kind, "_pickles_opaquely", False):  # a stack's model: its pickle would hide its code
             self.add(kind)
             self.add_namespace(vars(value))
+        elif isinstance(value, rv_continuous | rv_discrete) and not shared_state(value.random_state):
+            # Copying a distribution copies NumPy's global generator, in whatever state that is.
+            self.generators.append(value.random_state)
+            self.seen.setdefault(id(value.random_state), (len(self.seen), value.random_state))
+            self.add_object(value)
         else:
             self.add_object(value)
 
@@ -164,6 +208,7 @@ class _Walk:
             self.write(digest(array))
 
     def add_pandas(self, value: Any) -> None:
+        self.add(getattr(value, "freqstr", None) if isinstance(value, pd.Index) else dict(value.attrs))
         if isinstance(value, pd.DataFrame):
             self.add(value.columns, *(column for _, column in value.items()))
             return
@@ -188,9 +233,12 @@ class _Walk:
             written_in_python = isinstance(value, FunctionType) or "<locals>" in name or home in ("abc", "types")
             if found is not value and written_in_python:
                 return False
-            if isinstance(value, FunctionType) and not _is_library_code(value.__code__):
+            if isinstance(value, FunctionType) and not is_library_code(value.__code__):
                 return False  # the user's function, put in a library's module
         self.found.packages.add(home.partition(".")[0])
+        self.found.reach.names.add(f"{home}.{name}")
+        if isinstance(value, type) and hasattr(value, "fit"):
+            self.found.reach.estimators_from.add(home.partition(".")[0])
         self.write(home, name)
         return True
 
@@ -199,18 +247,33 @@ class _Walk:
         if is_users(module):
             self.found.has_user_code = True
             if module is not None and module.__name__ != "__main__":
-                self.found.modules.add(module)
+                self.found.modules.setdefault(module, set())
 
-    def add_module(self, module: ModuleType) -> None:
+    def add_module(self, module: ModuleType, attributes: tuple[str, ...] = ()) -> None:
         if not is_users(module):
             self.found.packages.add(module.__name__.partition(".")[0])
+            self.found.reach.names.add(".".join((module.__name__, *attributes)))
             self.write(module.__name__)
         elif module.__name__ == "__main__":
             self.doubt("it reads the notebook's variables through `__main__`", travels=False)
-        else:
+        elif module not in self.passed:
             self.found.has_user_code = True
-            self.found.modules.add(module)
-            self.add_namespace(vars(module))
+            self.found.modules.setdefault(module, set())
+            self.passed.append(module)
+
+    def add_use(self, value: Any, attributes: tuple[str, ...]) -> None:
+        """Add what `value.a.b` reads, which of the user's modules is just that name."""
+        while attributes and _is_users_module(value) and attributes[0] != "__dict__":
+            name, attributes = attributes[0] if attributes[0] in vars(value) else "__getattr__", attributes[1:]
+            self.found.modules.setdefault(value, set()).add(name)
+            self.write(name)
+            value = vars(value).get(name)
+        if isinstance(value, ModuleType):
+            self.add_module(value, attributes)
+            return
+        self.add(value)
+        is_own = attributes and _is_own_attribute(value, attributes[0])
+        self.found.reach.methods.update(attributes[1:] if is_own else attributes)
 
     def add_namespace(self, namespace: Any) -> None:
         for name in sorted(set(namespace) - _BOOKKEEPING, key=str):
@@ -225,7 +288,7 @@ class _Walk:
         self.write(code.co_code, code.co_exceptiontable, code.co_names, code.co_varnames, code.co_freevars)
         self.write(code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags & 0x3AF)
         self.add(code.co_consts)
-        if not _is_library_code(code):
+        if not is_library_code(code):
             lines = linecache.getlines(code.co_filename)
             self.found.sources[code.co_qualname, code.co_firstlineno] = (code.co_filename, lines)
 
@@ -233,31 +296,45 @@ class _Walk:
         self.note_home(function)
         self.add(function.__code__, function.__defaults__, function.__kwdefaults__)
         self.add_namespace(vars(function))
-        for cell in function.__closure__ or ():
-            try:
-                self.add(cell.cell_contents)
-            except ValueError:
-                self.write("unbound")
-        if _is_library_code(function.__code__):  # its globals are the library's own
+        closure = {}
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # it is unbound
+                closure[name] = cell.cell_contents
+        self.write(*closure)
+        if is_library_code(function.__code__):  # its globals are the library's own
             self.found.packages.add(str(function.__globals__.get("__name__", "builtins")).partition(".")[0])
+            self.add(*closure.values())
             return
         self.found.has_user_code = True
-        codes = list(_nested(function.__code__))
-        instructions = [one for code in codes for one in dis.get_instructions(code)]
-        loaded = {one.argval for one in instructions if one.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-        names = {name for code in codes for name in code.co_names}
-        for name in sorted(loaded & function.__globals__.keys() - _BY_NAME_AT_RUN_TIME):
-            self.add(name, function.__globals__[name])
-        if dynamic := loaded & _BY_NAME_AT_RUN_TIME:
+        uses = uses_of(function.__code__)
+        self.add_chains(function, closure, uses)
+        words = uses.names("global").union(*(chain.attributes for chain in uses.chains))
+        self.words |= words
+        self.found.reach.called_bare |= uses.called_bare
+        if dynamic := uses.names("global") & _BY_NAME_AT_RUN_TIME:
             self.doubt(f"{function.__name__} calls `{min(dynamic)}`", travels=False)
-        if names & _IMPORTERS:
+        if words & _IMPORTERS:
             self.doubt(f"{function.__name__} imports a module by a name that it computes")
-        for name in sorted({one.argval for one in instructions if one.opname == "IMPORT_NAME"}):
+        for name in sorted(uses.imports):
             self.add_import(function, name.partition(".")[0])
-        if names & {"environ", "getenv"}:
-            nearby = [*(function.__globals__.get(name) for name in loaded), *(function.__defaults__ or ())]
-            words = {one for one in (*nearby, *(c for code in codes for c in code.co_consts)) if isinstance(one, str)}
-            self.write(sorted((word, os.environ[word]) for word in words & os.environ.keys()))
+        if words & {"environ", "getenv"}:  # a scorer or a splitter runs unwatched
+            nearby = [*map(function.__globals__.get, uses.names("global")), *(function.__defaults__ or ())]
+            named = uses.texts.union(one for one in nearby if isinstance(one, str))
+            self.write(sorted((name, os.environ[name]) for name in named & os.environ.keys()))
+
+    def add_chains(self, function: FunctionType, closure: dict[str, Any], uses: Uses) -> None:
+        reach = self.found.reach
+        for scope, name, attributes in sorted(uses.chains):
+            namespace = function.__globals__ if scope == "global" else closure
+            if imported := [target for alias, target in uses.aliases if alias == name]:
+                reach.names.update(".".join((target, *attributes)) for target in imported)
+            if name in namespace and name not in _BY_NAME_AT_RUN_TIME:
+                self.write(name)
+                self.add_use(namespace[name], attributes)
+            elif scope == "global" and function.__name__ != "__hash__":
+                reach.names.add(f"builtins.{name}")
+            elif not imported:
+                reach.methods.update(attributes[1:] if name == "self" else attributes)
 
     def add_import(self, function: FunctionType, package: str) -> None:
         if package == "__main__":
@@ -283,13 +360,11 @@ class _Walk:
             self.add(*(list(part) if isinstance(part, Iterator) else part for part in reduced))
 
 
-def _is_library_code(code: CodeType) -> bool:
-    file = code.co_filename
-    return file.startswith("<frozen") or (not file.startswith("<") and is_library_file(file))
+def _is_users_module(value: object) -> TypeGuard[ModuleType]:
+    return isinstance(value, ModuleType) and is_users(value) and value.__name__ != "__main__"
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
+def _is_own_attribute(value: object, name: str) -> bool:
+    """Whether the walk has seen what `value.name` is, since the user put it there."""
+    is_librarys = isinstance(value, type) and not is_users(sys.modules.get(value.__module__))
+    return not is_librarys and name in getattr(value, "__dict__", ())

@@ -6,7 +6,7 @@ import sysconfig
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from jupyter_stack.data.digest import digest
 
@@ -30,6 +30,11 @@ def is_library_file(file: str) -> bool:
     path = Path(file).resolve()
     installed = "site-packages" in path.parts or "dist-packages" in path.parts
     return installed or any(path.is_relative_to(folder) for folder in _library_folders())
+
+
+def is_library_code(code: CodeType) -> bool:
+    file = code.co_filename
+    return file.startswith("<frozen") or (not file.startswith("<") and is_library_file(file))
 
 
 def is_users(module: ModuleType | None) -> bool:
@@ -63,4 +68,5 @@ def version_of(package: str) -> str:
 @cache
 def source_digest(*folders: str) -> str:
     """Our own code's version. Reading it, rather than trusting a number, also covers a checkout."""
-    return digest(*(file.read_bytes() for folder in folders for file in sorted(_PACKAGE.glob(f"{folder}/*.py"))))
+    files = (file for folder in folders for file in sorted(_PACKAGE.glob(f"{folder}/*.py")))
+    return digest(*(file.read_text(encoding="utf-8") for file in files))  # as text, whatever its line ends

@@ -20,7 +20,7 @@ from sklearn import config_context
 from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.text import Array
-from jupyter_stack.engine import files, shipping
+from jupyter_stack.engine import files, shipping, watching
 from jupyter_stack.engine.job import Facts, Failure, Job, Outcome
 from jupyter_stack.engine.store import Store
 from jupyter_stack.engine.threads import thread_limit
@@ -49,6 +49,7 @@ class Order:
     in_kernel: bool = False
     model: tuple[Facts, Any] | None = None  # from a cache that the performer can't read
     return_model: bool = False
+    packages: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, job: Job, store: Store | None, threads: int = 1) -> "Order":
@@ -57,7 +58,7 @@ class Order:
             fit.key, job.key, learner.pickled or learner.estimator, learner.config, fit.rows, fit.seed, fit.choice,
             fit.is_meta, learner.has_user_code, store if learner.pickled else None,
             learner.uses_threads, threads,
-            return_model=job.ask is None or store is None or learner.pickled is None,
+            return_model=job.ask is None or store is None or learner.pickled is None, packages=learner.packages,
         )  # fmt: skip
 
 
@@ -71,6 +72,14 @@ def load(store: Store | None, key: str) -> tuple[Facts, Any] | None:
 
 def save(store: Store | None, key: str, facts: Facts, content: Any) -> int:
     return store.put(key, pickle.dumps((facts, content), protocol=5)) if store else 0
+
+
+def save_all(store: Store | None, facts: Facts, contents: Mapping[str, Any]) -> int:
+    """The bytes that a fit's entries take; 0 unless the store took them all, which the report then says."""
+    sizes = [save(store, key, facts, content) for key, content in contents.items()]
+    if store and any(sizes) and not all(sizes):
+        store.trim()  # no one else counts these bytes
+    return sum(sizes) if all(sizes) else 0
 
 
 def perform(order: Order, data: Dataset, ask: Array | Table | None) -> Outcome | Failure:
@@ -108,7 +117,7 @@ def _perform(order: Order, data: Dataset, ask: Array | Table | None) -> Outcome:
             output = member.output(ask if isinstance(ask, Table) else data.features.take(ask))
     said = (f"{one.category.__name__}: {' '.join(str(one.message).split())}" for one in caught)
     facts = replace(facts, warnings=tuple(dict.fromkeys([*facts.warnings, *said])), reads=reads)
-    stored = 0
+    entries: dict[str, Any] = {}
     if not known:
         model = member
         if travels and (order.store or not order.in_kernel):
@@ -116,9 +125,10 @@ def _perform(order: Order, data: Dataset, ask: Array | Table | None) -> Outcome:
                 model = shipping.dumps(member)
             except Exception as error:
                 raise StackError(f"its fitted model can't be pickled, so it can't be kept: {error}") from None
-            stored += save(order.store, order.fit_key, facts, model)
+            entries[order.fit_key] = model
     if output is not None:
-        stored += save(order.store, order.key, facts, output)
+        entries[order.key] = output
+    stored = save_all(order.store, facts, entries)
     return Outcome(facts, output, model if order.return_model else None, fitted=not known, stored=stored)
 
 
@@ -135,7 +145,7 @@ def _contained(order: Order, reads: dict[str, str]) -> Iterator[list[warnings.Wa
         stack.enter_context(redirect_stdout(io.StringIO()))
         stack.enter_context(redirect_stderr(io.StringIO()))
         if order.has_user_code:
-            stack.enter_context(files.recording(reads))
+            stack.enter_context(watching.recording(reads, order.packages))
         caught = stack.enter_context(warnings.catch_warnings(record=True))
         warnings.simplefilter("default")
         for category in (DeprecationWarning, PendingDeprecationWarning, ResourceWarning, ImportWarning):

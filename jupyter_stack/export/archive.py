@@ -6,20 +6,20 @@ import sys
 import warnings
 import zipfile
 import zlib
-from collections.abc import Collection
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from sklearn.exceptions import InconsistentVersionWarning
 
 from jupyter_stack.data.table import Table
+from jupyter_stack.engine.fingerprint import Fingerprint
 from jupyter_stack.engine.origins import FOUNDATIONS
 from jupyter_stack.ensemble.scores import who
 from jupyter_stack.errors import StackError, listing
 from jupyter_stack.export.layout import Json
 from jupyter_stack.export.manifest import VersionWarning, check_format, damaged, differences, foreign, versions_of
 from jupyter_stack.export.models import Reader, Writer
+from jupyter_stack.export.outside import consulted, pinned
 from jupyter_stack.export.probes import agree, changed_members, make_probes, stand_ins
 from jupyter_stack.export.saved import SavedStack
 from jupyter_stack.fitting.predictor import Predictor
@@ -28,8 +28,8 @@ _CHECKED_ROWS = 200
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, RuntimeError)
 
 
-def write_archive(predictor: Predictor, features: Table, manifest: Json, modules: Collection[ModuleType]) -> bytes:
-    writer = Writer(modules)
+def write_archive(predictor: Predictor, features: Table, manifest: Json, code: Fingerprint) -> bytes:
+    writer = Writer(code.modules)
     try:
         stack = writer.predictor(predictor)
     except StackError:
@@ -39,12 +39,22 @@ def write_archive(predictor: Predictor, features: Table, manifest: Json, modules
             f"{who(writer.current)} can't be saved: {type(error).__name__}: {error}. Keep things like locks and "
             "open files out of it, or drop it."
         ) from error
-    _check_round_trip(predictor, Reader(writer.files.__getitem__).predictor(json.loads(_json(stack))), features)
+
+    def loaded() -> Predictor:
+        return Reader(writer.files.__getitem__).predictor(json.loads(_json(stack)))
+
+    _check_round_trip(predictor, loaded(), features)
+    probes = make_probes(predictor, features)
+    if code.has_user_code:  # each on a new copy, since code may read a file only the first time
+        if pins := pinned(loaded(), features).pins:
+            stack["files"] = pins.checksums
+        if probes and (sources := consulted(loaded(), probes, code)):
+            probes["consults"] = sources
     manifest = manifest | {"versions": versions_of({*writer.packages, *FOUNDATIONS}), "has_code": writer.has_code}
     entries = {
         "manifest.json": _json(manifest, indent=2),
         "stack.json": _json(stack),
-        "probes.json": _json(make_probes(predictor, features)),
+        "probes.json": _json(probes),
     }
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in (entries | writer.files).items():
@@ -86,12 +96,20 @@ def read_archive(path: Path) -> SavedStack:
             warnings.simplefilter("ignore", InconsistentVersionWarning)  # there is one warning for all, below
             predictor = Reader(files.__getitem__).predictor(json.loads(files["stack.json"]))
         probes = json.loads(files["probes.json"])
-        changed = changed_members(predictor, probes) if different and probes else []
+        consults = probes.get("consults") if probes else None
+        changed = changed_members(predictor, probes) if probes and (different or consults) else []
     except Exception as error:
         if isinstance(error, KeyError) and not different:
             raise damaged(path, error) from error
         why = f" It was saved with {different}. {again}" if different else ""
         raise StackError(f"{path.name} can't be loaded: {type(error).__name__}: {error}.{why}") from error
+    if changed and consults:
+        raise StackError(
+            f"{listing(changed)} would predict differently than when {path.name} was saved. Its code reads "
+            f"{listing(consults)}: put that back as it was, or save the stack again."
+            + f" It was also saved with {different}."
+            * bool(different)
+        )
     if changed:
         raise StackError(
             f"{path.name} was saved with {different}, and {listing(changed)} would predict differently here. {again}"

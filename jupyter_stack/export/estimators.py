@@ -2,8 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterable, Mapping
-from types import ModuleType
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import pandas as pd
@@ -17,7 +16,9 @@ from jupyter_stack.engine.fingerprint import fingerprint
 from jupyter_stack.engine.runtime import Runtime
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.export.fitted import Standalone
-from jupyter_stack.export.parameters import declaration_of, parameters_of, users_modules
+from jupyter_stack.export.outside import pinned
+from jupyter_stack.export.parameters import declaration_of, parameters_of, users_code
+from jupyter_stack.export.trimming import blanked
 from jupyter_stack.export.validation import as_value_errors, checked_rows, checked_training
 from jupyter_stack.fitting.notes import notes_on
 from jupyter_stack.fitting.predictor import Predictor
@@ -141,6 +142,10 @@ class _Stacked(Standalone):
             runtime.workers.close()
 
     def _take(self, result: Result, predictor: Predictor) -> Self:
+        features = result.problem.data.features
+        predictor = blanked(predictor, features)
+        if users_code(result, predictor.members).has_user_code:
+            predictor = pinned(predictor, features)
         self._adopt(predictor, predictor.wiring.target)
         self.named_estimators_ = Bunch(**{name: one for name, one in predictor.members.items() if name != ENSEMBLE})
         self.weights_: pd.Series = result.weights()
@@ -153,7 +158,7 @@ class _Stacked(Standalone):
         with as_value_errors():
             return self._predictor.predict(checked_rows(self, X, self._predictor.schema), supplied=predictions)
 
-    def _users_modules(self) -> Iterable[ModuleType]:
+    def _users_modules(self) -> shipping.Modules:
         return fingerprint(self.get_params(deep=False)).modules
 
     def __copy__(self) -> Self:
@@ -187,8 +192,9 @@ def fitted_from(result: Result, get_predictor: Callable[[], Predictor]) -> Stack
     """A result as a fitted estimator that shares nothing mutable with it."""
     kind = StackedClassifier if result.problem.data.target.n_classes else StackedRegressor
     params, predictor = parameters_of(result), get_predictor()
+    modules = users_code(result, result.ladder.members).modules
     try:
-        params, predictor = shipping.loads(shipping.dumps((params, predictor), users_modules(result)))
+        params, predictor = shipping.loads(shipping.dumps((params, predictor), modules))
     except Exception:  # a learner holds something like a lock, and the stack works with it all the same
         params = rebuilt(params)
     return kind(**params)._take(result, predictor)

@@ -11,6 +11,7 @@ from jupyter_stack.export.archive import read_archive, write_archive
 from jupyter_stack.export.manifest import describe, foreign
 from jupyter_stack.export.onnx.runner import read_graph
 from jupyter_stack.export.saved import SavedStack
+from jupyter_stack.export.trimming import trimmed
 from jupyter_stack.export.writing import as_path, destination, write_whole
 from jupyter_stack.fitting.predictor import Predictor
 
@@ -24,18 +25,18 @@ _ZIP, _ONNX = b"PK", b"\x08"
 def save(result: "Result", get_predictor: Callable[[], Predictor], path: str | os.PathLike[str]) -> Path:
     """Write a result's stack in the format that the path ends in. A failure leaves any file there as it was."""
     path = destination(path, ".stack", ".onnx")
-    features = result.problem.data.features
-    if path.suffix.lower() == ".onnx":
+    if is_graph := path.suffix.lower() == ".onnx":
         _need("onnx", "onnxruntime")
+    predictor, data = trimmed(get_predictor(), result.problem.data)
+    if is_graph:
         from jupyter_stack.export.onnx.writing import write_graph
 
-        predictor = get_predictor()
-        content = write_graph(predictor, result.problem.data, describe(result, predictor))
+        content = write_graph(predictor, data, describe(result, predictor))
     else:
-        from jupyter_stack.export.parameters import users_modules
+        from jupyter_stack.export.parameters import users_code
 
-        predictor = get_predictor()
-        content = write_archive(predictor, features, describe(result, predictor), users_modules(result))
+        code = users_code(result, predictor.members)
+        content = write_archive(predictor, data.features, describe(result, predictor), code)
     return write_whole(path, content)
 
 

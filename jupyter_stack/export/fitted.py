@@ -1,7 +1,6 @@
 """What the stacked estimators and a loaded file have in common: they predict, and they pickle."""
 
-from collections.abc import Iterable, Mapping
-from types import ModuleType
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -32,8 +31,8 @@ class Standalone(BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, predictor: Predicts, target: Target) -> None:
         self._predictor = predictor
-        self.n_features_in_ = predictor.schema.width
         names = [item.name for item in predictor.schema.fields]
+        self.n_features_in_ = len(names) if predictor.schema.form == "frame" else predictor.schema.width
         self.__dict__.pop("feature_names_in_", None)
         if predictor.schema.form == "frame" and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
@@ -48,8 +47,8 @@ class Standalone(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _users_modules(self) -> Iterable[ModuleType]:
-        return ()
+    def _users_modules(self) -> shipping.Modules:
+        return {}
 
     def __getstate__(self) -> dict[str, Any]:
         # Plain pickle can't write a class that was defined in a notebook.

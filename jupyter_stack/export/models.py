@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -17,6 +17,7 @@ from jupyter_stack.data.target import Target
 from jupyter_stack.data.text import Array
 from jupyter_stack.engine import shipping
 from jupyter_stack.engine.origins import is_users
+from jupyter_stack.engine.pins import Pins
 from jupyter_stack.ensemble.combiners import Combiner
 from jupyter_stack.export import layout
 from jupyter_stack.export.boosters import read_booster, write_booster
@@ -39,7 +40,7 @@ _NO_SCHEMA = Schema((), "frame", 0)
 class Writer:
     """Collects the files that descriptions refer to, and what it takes to load them."""
 
-    modules: Collection[ModuleType]  # the user's own, whose code goes in
+    modules: shipping.Modules  # whose code goes in
     files: dict[str, bytes] = field(default_factory=dict)
     packages: set[str] = field(default_factory=set)
     has_code: bool = False
@@ -66,7 +67,7 @@ class Writer:
             "wiring": layout.write_wiring(predictor.wiring),
             "thresholds": {name: float(predictor.thresholds[name]) for name in members},
             "members": members,
-        }
+        } | ({"files": predictor.pins.checksums} if predictor.pins else {})
 
     def member(self, member: Member) -> Json:
         return {
@@ -142,7 +143,8 @@ class Reader:
         target = layout.read_target(written["target"])
         members = {name: tuple(self.member(one, target) for one in some) for name, some in written["members"].items()}
         wiring = layout.read_wiring(written["wiring"], target)
-        return Predictor(layout.read_schema(written["schema"]), wiring, members, written["thresholds"])
+        pins = Pins(written["files"]) if "files" in written else None
+        return Predictor(layout.read_schema(written["schema"]), wiring, members, written["thresholds"], pins)
 
     def member(self, written: Json, target: Target) -> Member:
         return Member(

@@ -1,8 +1,7 @@
 """Between a declaration and the parameters of a stacked estimator, in both directions."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from jupyter_stack.data.columns import read_column
 from jupyter_stack.data.dataset import Source
 from jupyter_stack.engine import shipping
-from jupyter_stack.engine.fingerprint import fingerprint
+from jupyter_stack.engine.fingerprint import Fingerprint, fingerprint
 from jupyter_stack.engine.learner import Learner
 from jupyter_stack.ensemble.scorers import Scorer
 from jupyter_stack.errors import StackError, counted, listing, unknown
@@ -116,7 +115,7 @@ def _as_declared(learner: Learner) -> Any:
     return learner.estimator if learner.pickled is None else shipping.loads(learner.pickled)
 
 
-def users_modules(result: Result) -> set[ModuleType]:
-    """The user's own modules that the learners read, which travel with them."""
-    learners = [member.entry.learner for member in result.ladder.members.values()]
-    return fingerprint([learner.estimator for learner in learners if learner and learner.has_user_code]).modules
+def users_code(result: Result, names: Collection[str]) -> Fingerprint:
+    """What the code of the named members reads: the user's modules, which travel with them, and what is outside."""
+    learners = [result.member(name).entry.learner for name in names]
+    return fingerprint([learner.estimator for learner in learners if learner and learner.has_user_code])

@@ -25,12 +25,14 @@ def make_probes(predictor: Predictor, features: Table) -> Json | None:
     """Each column is drawn by itself, so no probe is a training row. None if a learner refuses such rows."""
     generator = np.random.default_rng(0)
     sample = features.take(slice(None, None, 1 + len(features) // _SAMPLE))
+    blank = {item.name for item in predictor.schema.fields if item.empty}
     probes: Json
     if sample.matrix is not None:
         probes = {"rows": _ROWS, "sparse": _sparse_cells(sample.matrix, generator)}
     else:
         rows = max(8, min(_ROWS, _MOST_CELLS // sample.width))
-        probes = {"rows": rows, "columns": [write_values(_drawn(one, rows, generator)) for one in sample.columns]}
+        columns = [[None] * rows if one.name in blank else _drawn(one, rows, generator) for one in sample.columns]
+        probes = {"rows": rows, "columns": [write_values(cells) for cells in columns]}
     try:
         made = _predictions(predictor, probes)
     except StackError:

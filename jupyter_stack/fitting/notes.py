@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+from jupyter_stack.engine.files import UNWATCHED, of_kind
 from jupyter_stack.ensemble.scores import ENSEMBLE
 from jupyter_stack.errors import listing
 from jupyter_stack.fitting.result import Result
@@ -33,8 +34,9 @@ def notes_on(result: Result) -> list[str]:
         )
     if result.work.unstored:
         notes.append(
-            "These fits could not be cached, so a restart will run them again. The folder that `%stack cache` shows "
-            "is full, read-only, or open to other users' writes. Choose another with `%config StackMagics.cache_dir`."
+            "Some fits or their models could not be cached, so a restart may run them again. The folder that "
+            "`%stack cache` shows is full, too small for them, read-only, or open to other users' writes. "
+            "Choose another with `%config StackMagics.cache_dir`, or raise `%config StackMagics.cache_size`."
         )
     warned: dict[str, list[str]] = {}
     for name, member in ladder.members.items():
@@ -44,6 +46,8 @@ def notes_on(result: Result) -> list[str]:
             continue
         if learner.doubt:
             notes.append(f"{who} is not cached, and is refitted every time it is declared: {learner.doubt}.")
+        elif reached := [what for facts in member.facts for what in of_kind(facts.reads, UNWATCHED)]:
+            notes.append(f"{who} is not cached, and is refitted every time it is needed: it reaches {reached[0]}.")
         if result.problem.data.weights is not None and (note := weight_note(learner.estimator)):
             notes.append(f"{who} {note}")
         for warning in warnings_of(result, name):

@@ -1,6 +1,7 @@
 """Fitted members wired together: all that predicting needs, with no tie to the cache or the training rows."""
 
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from jupyter_stack.data.schema import Schema
 from jupyter_stack.data.table import Table
 from jupyter_stack.data.target import Target
 from jupyter_stack.data.text import Array
+from jupyter_stack.engine.pins import Pins
 from jupyter_stack.engine.threads import on_threads, one_thread
 from jupyter_stack.ensemble.scores import ENSEMBLE, who
 from jupyter_stack.ensemble.wiring import Wiring
@@ -34,6 +36,7 @@ class Predictor:
     # For each learner that is needed, the models to average; none if its predictions are made elsewhere.
     members: Mapping[str, tuple[Member, ...]]
     thresholds: Mapping[str, float]
+    pins: Pins | None = None  # outside the notebook, if its code reads files as it predicts
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
@@ -77,7 +80,8 @@ class Predictor:
                 return self.wiring.forward(table.take(rows) if len(table) > _CHUNK_ROWS else table, self.members, ask)
 
         slices = [slice(first, first + _CHUNK_ROWS) for first in range(0, len(table) or 1, _CHUNK_ROWS)]
-        chunks = on_threads(chunk, slices) if self._thread_safe else [chunk(rows) for rows in slices]
+        with self.pins.checked() if self.pins else nullcontext():
+            chunks = on_threads(chunk, slices) if self._thread_safe else [chunk(rows) for rows in slices]
         return {name: np.concatenate([one[name] for one in chunks]) for name in self.members}
 
     def _ask(self, name: str, table: Table) -> Array:

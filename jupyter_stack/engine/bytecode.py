@@ -1,0 +1,103 @@
+"""The names that a function's code uses, read from its instructions."""
+
+import dis
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Literal, NamedTuple
+
+_SAY_NOTHING = {"EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES"}
+_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
+_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_LOCAL = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF", "STORE_FAST_LOAD_FAST")
+
+
+class Chain(NamedTuple):
+    """`name.a.b`, as far as the dots go. What follows any other expression has no name."""
+
+    scope: Literal["global", "local"]
+    name: str
+    attributes: tuple[str, ...]
+
+
+@dataclass
+class Uses:
+    chains: set[Chain] = field(default_factory=set)
+    imports: set[str] = field(default_factory=set)  # modules; the empty text for a relative import
+    aliases: set[tuple[str, str]] = field(default_factory=set)  # each name that an import binds, and to what
+    called_bare: set[str] = field(default_factory=set)  # what is called with no argument, or with None
+    texts: set[str] = field(default_factory=set)
+
+    def names(self, scope: str) -> set[str]:
+        return {chain.name for chain in self.chains if chain.scope == scope}
+
+
+def uses_of(code: CodeType) -> Uses:
+    """Of the code, and of the functions, classes and comprehensions in it."""
+    uses = Uses()
+    for one in _nested(code):
+        steps = [step for step in dis.get_instructions(one) if step.opname not in _SAY_NOTHING]
+        _read_chains(steps, uses)
+        _read_imports(steps, uses)
+        uses.texts.update(constant for constant in one.co_consts if isinstance(constant, str))
+    return uses
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _read_chains(steps: list[dis.Instruction], uses: Uses) -> None:
+    at = 0
+    while at < len(steps):
+        step, start = steps[at], at
+        if step.opname in _ATTRIBUTE:
+            names = [""]
+        elif step.opname.startswith((*_GLOBAL, *_LOCAL)):
+            at += 1  # from Python 3.13, one instruction may load two variables
+            names = list(step.argval) if isinstance(step.argval, tuple) else [step.argval]
+        else:
+            at += 1
+            continue
+        attributes = []
+        while steps[at].opname in _ATTRIBUTE:
+            attributes.append(steps[at].argval)
+            at += 1
+        if _is_bare_call(steps[at : at + 2]) and (names[-1] != "self" or len(attributes) > 1):
+            uses.called_bare.add([*names, *attributes][-1])
+        elif start and _is_getattr(steps[start - 1], steps[at : at + 2]):
+            attributes.append(steps[at].argval)
+        scope: Literal["global", "local"] = "global" if step.opname in _GLOBAL else "local"
+        uses.chains.update(Chain(scope, name, ()) for name in names[:-1])
+        uses.chains.add(Chain(scope, names[-1], tuple(attributes)))
+
+
+def _is_bare_call(after: list[dis.Instruction]) -> bool:
+    if after[0].opname == "LOAD_CONST" and after[0].argval is None:
+        return after[1].opname == "CALL" and after[1].arg == 1
+    return after[0].opname == "CALL" and after[0].arg == 0
+
+
+def _is_getattr(before: dis.Instruction, after: list[dis.Instruction]) -> bool:
+    """Whether the chain between these is in `getattr(chain, "name")`, which is one more dot."""
+    looks_up = before.opname in _GLOBAL and before.argval in ("getattr", "hasattr")
+    named = after[0].opname == "LOAD_CONST" and isinstance(after[0].argval, str)
+    return looks_up and named and (after[1].opname == "LOAD_CONST" or (after[1].opname, after[1].arg) == ("CALL", 2))
+
+
+def _read_imports(steps: list[dis.Instruction], uses: Uses) -> None:
+    module, bound, takes_names = "", "", False
+    for at, step in enumerate(steps):
+        if step.opname == "IMPORT_NAME":
+            is_relative, takes_names = steps[at - 2].argval, steps[at - 1].argval is not None
+            module = "" if is_relative else step.argval
+            bound = module.partition(".")[0]
+            uses.imports.add(module)
+        elif step.opname == "IMPORT_FROM":
+            bound = f"{module}.{step.argval}" if takes_names else module
+        elif bound and step.opname.startswith("STORE_"):
+            uses.aliases.add((step.argval[0] if isinstance(step.argval, tuple) else step.argval, bound))
+            bound = ""
