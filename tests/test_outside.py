@@ -50,6 +50,7 @@ from jupyter_stack.engine.runtime import shared_runtime
 
 DATA = frame(0, rows=60)
 X, y = DATA.drop(columns="y"), DATA.y
+LOG = logging.getLogger("own")
 TABLE = pd.DataFrame({"k": [1]})
 
 
@@ -135,6 +136,7 @@ WATCHED = {
     "a relative path": (lambda: pd.read_csv("k.csv").k[0], in_another_folder),
     "the working directory": (lambda: Path.cwd().name, in_another_folder),
     "NumPy's reader": (lambda: np.loadtxt("k.csv", skiprows=1), as_text),
+    "fromfile": (lambda: np.fromfile("k.bin", "u1")[0], lambda k: Path("k.bin").write_bytes(bytes([k]))),
     "a mapped file": (lambda: np.memmap("k.bin")[0], lambda k: Path("k.bin").write_bytes(bytes([k]))),
     "joblib": (lambda: joblib.load("k.pkl"), lambda k: joblib.dump(k, "k.pkl")),
     "a thread": (from_a_thread, as_text),
@@ -175,9 +177,17 @@ def test_a_change_outside_gives_what_a_plain_loop_gives(source):
         assert source in stack.notes[0]
 
 
+def logs_and_uses_the_time(rows):
+    started = time.monotonic()
+    seconds = time.monotonic() - started
+    print(seconds, started)
+    return rows if seconds < 60 else rows * 0
+
+
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
+        (logs_and_uses_the_time, "time.monotonic"),
         (lambda rows: rows + pd.Timestamp.now().year, "the clock, with `now`"),
         (lambda rows: rows + pd.to_datetime("today").year, "the clock"),
         (lambda rows, day=datetime.date.today: rows + day().year, "the clock"),
@@ -212,11 +222,14 @@ def test_what_a_library_fetches_from_the_network_is_fetched_again():
 
 
 def logs(rows):
+    started = time.perf_counter()
     os.makedirs("logs", exist_ok=True)
     is_new = not os.path.exists("logs/fits.log")
     with open("logs/fits.log", "a") as file:
-        print(is_new, file=file)
-    logging.getLogger("own").warning("%s rows", len(rows))
+        print(is_new, time.strftime("%X"), file=file)
+        file.write(f"{datetime.datetime.now():%X} {os.getpid()}")
+    seconds = round(time.perf_counter() - started, 2)
+    LOG.warning("%s rows in %s s", len(rows), seconds)
     print(rows.head(), file=sys.stderr)
     return rows
 
@@ -317,6 +330,7 @@ def test_a_name_that_is_computed_is_found_in_its_module():
 @pytest.mark.parametrize("how", ["use", "a transformer", "no weight", "an array"])
 def test_nothing_is_saved_of_the_values_of_unused_columns(how):
     rows = X.assign(account=[f"0{77000 + i}" for i in range(60)], town=pd.Categorical(["Ambridge", "Borchester"] * 30))
+    rows = rows.assign(day="2020-01-31", since=pd.Timestamp(0, tz="Europe/Paris"), waited=pd.Timedelta(1))
     rows = rows.to_numpy() if how == "an array" else rows
     stack = Stack(rows, y, folds=2, meta="average")
     if how == "a transformer":
@@ -364,6 +378,18 @@ def test_a_file_may_move_with_its_project_and_is_checked_at_each_prediction(proj
         as_text(2)
         with pytest.raises(StackError, match=r"k\.csv"):
             model.predict(X)
+
+
+def test_the_files_of_single_rows_are_not_pinned():
+    for folder, values in (("train", X.a), ("new", X.b)):
+        Path(folder).mkdir()
+        for row, value in values.items():
+            Path(folder, str(row)).write_text(str(value))
+    train, new = (pd.DataFrame({"file": [f"{folder}/{row}" for row in X.index]}) for folder in ("train", "new"))
+    learner = through(lambda rows: [[float(Path(file).read_text())] for file in rows.file])
+    file = Stack(train, y, folds=2).add(own=learner).save("model.stack")
+    expected = Ridge().fit(X[["a"]].to_numpy(), y).predict(X[["b"]].to_numpy())
+    np.testing.assert_allclose(load(file).predict(new), expected)
 
 
 def test_a_file_that_only_the_fit_reads_is_not_needed_again():

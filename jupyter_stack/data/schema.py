@@ -44,7 +44,8 @@ class Field:
 
     def blank(self) -> "Field":
         """With none of its levels. Any new column is read as gaps."""
-        return Field(self.name, self.kind, self.textual, np.dtype(object) if self.textual else None, None, empty=True)
+        textual = self.kind == "category"
+        return Field(self.name, self.kind, textual, np.dtype(object) if textual else None, None, empty=True)
 
     def read(self, new: Column, what: str) -> Column:
         """A column of new rows as this field, or an error: never a guess."""

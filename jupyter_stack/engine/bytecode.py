@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Literal, NamedTuple
 
+from jupyter_stack.engine.shown import CLOCK_CALLS, shown_offsets
+
 _SAY_NOTHING = {"EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES"}
 _ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
@@ -18,6 +20,7 @@ class Chain(NamedTuple):
     scope: Literal["global", "local"]
     name: str
     attributes: tuple[str, ...]
+    stamps_a_log: bool = False  # it is named like a clock, and is only printed or logged
 
 
 @dataclass
@@ -37,7 +40,7 @@ def uses_of(code: CodeType) -> Uses:
     uses = Uses()
     for one in _nested(code):
         steps = [step for step in dis.get_instructions(one) if step.opname not in _SAY_NOTHING]
-        _read_chains(steps, uses)
+        _read_chains(steps, shown_offsets(one), uses)
         _read_imports(steps, uses)
         uses.texts.update(constant for constant in one.co_consts if isinstance(constant, str))
     return uses
@@ -50,7 +53,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _read_chains(steps: list[dis.Instruction], uses: Uses) -> None:
+def _read_chains(steps: list[dis.Instruction], shown: set[int], uses: Uses) -> None:
     at = 0
     while at < len(steps):
         step, start = steps[at], at
@@ -72,7 +75,8 @@ def _read_chains(steps: list[dis.Instruction], uses: Uses) -> None:
             attributes.append(steps[at].argval)
         scope: Literal["global", "local"] = "global" if step.opname in _GLOBAL else "local"
         uses.chains.update(Chain(scope, name, ()) for name in names[:-1])
-        uses.chains.add(Chain(scope, names[-1], tuple(attributes)))
+        stamps_a_log = step.offset in shown and [*names, *attributes][-1] in CLOCK_CALLS
+        uses.chains.add(Chain(scope, names[-1], tuple(attributes), stamps_a_log))
 
 
 def _is_bare_call(after: list[dis.Instruction]) -> bool:

@@ -7,14 +7,11 @@ import. This walks the objects instead, and leaves out file names and line numbe
 import copy
 import copyreg
 import linecache
-import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from importlib.util import find_spec
 from types import (
     BuiltinFunctionType,
     CodeType,
@@ -25,7 +22,7 @@ from types import (
     MethodType,
     ModuleType,
 )
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,22 +30,13 @@ from scipy.stats import rv_continuous, rv_discrete
 from xxhash import xxh3_128
 
 from jupyter_stack.data.digest import digest
-from jupyter_stack.engine.bytecode import Uses, uses_of
 from jupyter_stack.engine.files import finding
-from jupyter_stack.engine.origins import is_library_code, is_library_file, is_users, version_of
+from jupyter_stack.engine.following import BOOKKEEPING, Follower
+from jupyter_stack.engine.origins import is_library_code, is_users, version_of
 from jupyter_stack.engine.reach import Reach
 from jupyter_stack.engine.shipping import Modules, shared_state
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...), type(NotImplemented))
-# What Python, copying and scikit-learn add to a class or a module, and what only documents one.
-_BOOKKEEPING = {
-    "__slotnames__", "_abc_impl", "__dict__", "__weakref__", "__firstlineno__", "__static_attributes__",
-    "__doc__", "__module__", "__builtins__", "__file__", "__cached__", "__loader__", "__spec__", "__path__",
-    "__warningregistry__", "__annotations__", "__annotate_func__", "__annotations_cache__",
-}  # fmt: skip
-_BY_NAME_AT_RUN_TIME = {"eval", "exec", "globals", "get_ipython"}
-_IMPORTERS = {"__import__", "import_module"}
-_LOOK_UP_ANY_NAME = {"getattr", "vars", "dir", "__dict__", "attrgetter", "methodcaller", "getmembers"}
 # The parameters of boosters that name a file for native code to read.
 _FILE_PARAMETERS = ("forcedsplits_filename", "forcedbins_filename", "input_borders")
 
@@ -79,7 +67,7 @@ class Fingerprint:
 
 def fingerprint(value: object) -> Fingerprint:
     found = Fingerprint()
-    walk = _Walk(found)
+    walk = Walk(found)
     try:
         walk.add(value)
         walk.finish()
@@ -91,14 +79,13 @@ def fingerprint(value: object) -> Fingerprint:
     return found
 
 
-class _Walk:
+class Walk:
     def __init__(self, found: Fingerprint) -> None:
         self.found = found
         self.state = xxh3_128()
         # Each object's place in the walk. Holding the object keeps its id from being reused.
         self.seen: dict[int, tuple[int, object]] = {}
-        self.words: set[str] = set()  # every global and attribute in the user's code
-        self.passed: list[ModuleType] = []  # the user's modules that are used other than as `module.name`
+        self.follower = Follower(self)
         self.generators: list[object] = []  # those of SciPy's distributions
 
     def write(self, *words: object) -> None:
@@ -125,21 +112,9 @@ class _Walk:
 
     def finish(self) -> None:
         """Add what depends on all of the code."""
-        while unread := self.unread_names():
-            for module, name in unread:
-                self.add_use(module, (name,))
-        if "rvs" in self.words:  # a search draws with a generator of its own
+        self.follower.finish()
+        if "rvs" in self.follower.words:  # a search draws with a generator of its own
             self.add(*map(copy.copy, self.generators))
-
-    def unread_names(self) -> list[tuple[ModuleType, str]]:
-        """Any attribute in the code may be one of a module that is passed around."""
-        takes_all = bool(self.words & _LOOK_UP_ANY_NAME)
-        return [
-            (module, name)
-            for module in self.passed
-            for name in sorted(vars(module).keys() - self.found.modules[module] - _BOOKKEEPING)
-            if takes_all or name in self.words
-        ]
 
     def add_value(self, value: Any) -> None:
         kind = type(value)
@@ -163,7 +138,7 @@ class _Walk:
         elif kind in (pd.DataFrame, pd.Series) or isinstance(value, pd.Index):
             self.add_pandas(value)
         elif isinstance(value, ModuleType):
-            self.add_module(value)
+            self.follower.add_module(value)
         elif kind is CodeType:
             self.add_code(value)
         elif isinstance(value, type | FunctionType | BuiltinFunctionType | np.ufunc) and self.add_name(value):
@@ -249,34 +224,8 @@ class _Walk:
             if module is not None and module.__name__ != "__main__":
                 self.found.modules.setdefault(module, set())
 
-    def add_module(self, module: ModuleType, attributes: tuple[str, ...] = ()) -> None:
-        if not is_users(module):
-            self.found.packages.add(module.__name__.partition(".")[0])
-            self.found.reach.names.add(".".join((module.__name__, *attributes)))
-            self.write(module.__name__)
-        elif module.__name__ == "__main__":
-            self.doubt("it reads the notebook's variables through `__main__`", travels=False)
-        elif module not in self.passed:
-            self.found.has_user_code = True
-            self.found.modules.setdefault(module, set())
-            self.passed.append(module)
-
-    def add_use(self, value: Any, attributes: tuple[str, ...]) -> None:
-        """Add what `value.a.b` reads, which of the user's modules is just that name."""
-        while attributes and _is_users_module(value) and attributes[0] != "__dict__":
-            name, attributes = attributes[0] if attributes[0] in vars(value) else "__getattr__", attributes[1:]
-            self.found.modules.setdefault(value, set()).add(name)
-            self.write(name)
-            value = vars(value).get(name)
-        if isinstance(value, ModuleType):
-            self.add_module(value, attributes)
-            return
-        self.add(value)
-        is_own = attributes and _is_own_attribute(value, attributes[0])
-        self.found.reach.methods.update(attributes[1:] if is_own else attributes)
-
     def add_namespace(self, namespace: Any) -> None:
-        for name in sorted(set(namespace) - _BOOKKEEPING, key=str):
+        for name in sorted(set(namespace) - BOOKKEEPING, key=str):
             self.add(name, namespace[name])
 
     def add_class(self, kind: type) -> None:
@@ -296,55 +245,7 @@ class _Walk:
         self.note_home(function)
         self.add(function.__code__, function.__defaults__, function.__kwdefaults__)
         self.add_namespace(vars(function))
-        closure = {}
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # it is unbound
-                closure[name] = cell.cell_contents
-        self.write(*closure)
-        if is_library_code(function.__code__):  # its globals are the library's own
-            self.found.packages.add(str(function.__globals__.get("__name__", "builtins")).partition(".")[0])
-            self.add(*closure.values())
-            return
-        self.found.has_user_code = True
-        uses = uses_of(function.__code__)
-        self.add_chains(function, closure, uses)
-        words = uses.names("global").union(*(chain.attributes for chain in uses.chains))
-        self.words |= words
-        self.found.reach.called_bare |= uses.called_bare
-        if dynamic := uses.names("global") & _BY_NAME_AT_RUN_TIME:
-            self.doubt(f"{function.__name__} calls `{min(dynamic)}`", travels=False)
-        if words & _IMPORTERS:
-            self.doubt(f"{function.__name__} imports a module by a name that it computes")
-        for name in sorted(uses.imports):
-            self.add_import(function, name.partition(".")[0])
-        if words & {"environ", "getenv"}:  # a scorer or a splitter runs unwatched
-            nearby = [*map(function.__globals__.get, uses.names("global")), *(function.__defaults__ or ())]
-            named = uses.texts.union(one for one in nearby if isinstance(one, str))
-            self.write(sorted((name, os.environ[name]) for name in named & os.environ.keys()))
-
-    def add_chains(self, function: FunctionType, closure: dict[str, Any], uses: Uses) -> None:
-        reach = self.found.reach
-        for scope, name, attributes in sorted(uses.chains):
-            namespace = function.__globals__ if scope == "global" else closure
-            if imported := [target for alias, target in uses.aliases if alias == name]:
-                reach.names.update(".".join((target, *attributes)) for target in imported)
-            if name in namespace and name not in _BY_NAME_AT_RUN_TIME:
-                self.write(name)
-                self.add_use(namespace[name], attributes)
-            elif scope == "global" and function.__name__ != "__hash__":
-                reach.names.add(f"builtins.{name}")
-            elif not imported:
-                reach.methods.update(attributes[1:] if name == "self" else attributes)
-
-    def add_import(self, function: FunctionType, package: str) -> None:
-        if package == "__main__":
-            self.doubt(f"{function.__name__} imports `__main__`", travels=False)
-        elif package in sys.stdlib_module_names:
-            pass
-        elif package and (spec := find_spec(package)) and spec.origin and is_library_file(spec.origin):
-            self.found.packages.add(package)
-        else:
-            self.doubt(f"{function.__name__} imports {package or 'a sibling'} as it runs; import it at the top")
+        self.follower.add_globals(function)
 
     def add_object(self, value: Any) -> None:
         reducer = copyreg.dispatch_table.get(type(value))
@@ -358,13 +259,3 @@ class _Walk:
             self.write(getattr(value, "__module__", None), reduced)
         else:
             self.add(*(list(part) if isinstance(part, Iterator) else part for part in reduced))
-
-
-def _is_users_module(value: object) -> TypeGuard[ModuleType]:
-    return isinstance(value, ModuleType) and is_users(value) and value.__name__ != "__main__"
-
-
-def _is_own_attribute(value: object, name: str) -> bool:
-    """Whether the walk has seen what `value.name` is, since the user put it there."""
-    is_librarys = isinstance(value, type) and not is_users(sys.modules.get(value.__module__))
-    return not is_librarys and name in getattr(value, "__dict__", ())

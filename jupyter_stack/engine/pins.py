@@ -14,12 +14,14 @@ from jupyter_stack.errors import StackError, listing
 class Pins:
     # By a file's name alone: its folder is the author's, and the code may look elsewhere on another machine.
     checksums: dict[str, list[str]]
-    _reads: Reads = field(default_factory=dict)  # of all calls, since code may remember what it read in one
+    # Whether each path had changed when it was last read. Code may remember what it read in an earlier call.
+    _differs: dict[str, bool] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, reads: Reads) -> "Pins | None":
+    def of(cls, files: dict[str, str]) -> "Pins | None":
+        """From the checksums of files, by path."""
         checksums: dict[str, list[str]] = {}
-        for path, checksum in of_kind(reads, "content").items():
+        for path, checksum in files.items():
             checksums.setdefault(os.path.basename(path), []).append(checksum)
         return cls(checksums) if checksums else None
 
@@ -32,14 +34,11 @@ class Pins:
         reads: Reads = {}
         with recording(reads):
             yield
-        self._reads = self._reads | {f"content:{path}": found for path, found in self._pinned(reads)}
-        if changed := [
-            path for path, found in self._pinned(self._reads) if found not in self.checksums[os.path.basename(path)]
-        ]:
+        for path, found in of_kind(reads, "content").items():
+            if known := self.checksums.get(os.path.basename(path)):
+                self._differs = self._differs | {path: found not in known}
+        if changed := [path for path, differs in self._differs.items() if differs]:
             raise StackError(
                 f"this model's code reads {listing(changed)} as it predicts, and that has changed since the model was "
                 "made. Put it back as it was, or run the stack and save it again."
             )
-
-    def _pinned(self, reads: Reads) -> list[tuple[str, str]]:
-        return [pair for pair in of_kind(reads, "content").items() if os.path.basename(pair[0]) in self.checksums]

@@ -20,15 +20,16 @@ _ACCOUNTED = set(
     """.split()  # noqa: SIM905
 )
 _OF_PATHS = r"(?!get(size|.time)|samefile|ismount)\w+"
-_OF_FOLDERS = "listdir|scandir|fspath|mkdir|rmdir|remove|unlink|rename|replace|fsync|_exit|cpu_count"
+_NATIVE = "listdir|scandir|fspath|mkdir|rmdir|remove|unlink|rename|replace|fsync|_exit|kill|getpid|cpu_count"
 # Packages of which only these names are.
 _ACCOUNTED_IN_PART = {
-    "os": rf"{_OF_FOLDERS}|path\.{_OF_PATHS}|environb?|getenvb?|_Environ|getcwd|access|walk|makedirs|PathLike|sep"
+    "os": rf"{_NATIVE}|path\.{_OF_PATHS}|environb?|getenvb?|_Environ|getcwd|access|walk|makedirs|PathLike|sep"
     "|linesep|pathsep|devnull|name|fsencode|fsdecode|[A-Z]_[A-Z]+",
     # `from os import getcwd` gives the function itself, which stays as it is while `os.getcwd` is watched.
-    **dict.fromkeys(("posix", "nt"), _OF_FOLDERS),
+    **dict.fromkeys(("posix", "nt"), _NATIVE),
     **dict.fromkeys(("posixpath", "ntpath", "genericpath"), _OF_PATHS),
     "sys": "stdout|stderr|float_info|maxsize|version|version_info|platform|exc_info|exit|getsizeof|intern",
+    "resource": r"setrlimit|RLIM\w+",
     "time": "sleep|strptime|struct_time",
     "inspect": r"signature|Signature|Parameter|is\w+|getfullargspec",
     "threading": "Thread|Lock|RLock|local",
@@ -42,6 +43,7 @@ _READERS = {
     "polars": r"(read|scan)_(?!text|bytes)\w+|LazyFrame|SQLContext|sql|Catalog",
     "narwhals": r"(read|scan)_(?!text|bytes)\w+|LazyFrame",
     "pyarrow": r"_?(parquet|csv|json|feather|orc|dataset|fs|ipc|flight)|memory_map|OSFile|input_stream",
+    "numpy": "ctypeslib",
     "scipy": "mmread|mminfo",
     "catboost": "quantize",
 }

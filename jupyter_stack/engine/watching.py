@@ -18,11 +18,11 @@ from jupyter_stack.engine.worker import THREAD_VARIABLES
 
 _SYSTEM = ("/proc/", "/sys/", "/usr/lib/", "/usr/share/")
 _OF_PATHS = ("content", "presence", "listing")
-# What these read decides no result: where modules are, source lines to show, how many cores there are.
+# What these read decides no result: where modules are, source lines to show, how many cores, what to delete.
 _HOUSEKEEPING = (
     "importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "zipimport", "linecache", "inspect", "logging",
     "warnings", "tempfile", "threadpoolctl", "joblib.externals", "multiprocessing", "subprocess", "platform", "ctypes",
-    "tqdm", "numba", "IPython", "ipykernel",
+    "tqdm", "numba", "IPython", "ipykernel", "shutil.rmtree", "shutil._rmtree",
 )  # fmt: skip
 _OUT_OF_SIGHT = {
     "socket.connect": "the network",
@@ -38,7 +38,8 @@ _BOOSTERS_READERS = {
 }
 
 _watches: list["_Watch"] = []
-_wrapping = threading.RLock()
+_wrapping = threading.Lock()
+_unwrap = ExitStack()
 _busy = threading.local()
 
 
@@ -87,7 +88,7 @@ class _Watch:
 
 def _is_housekeeping(frame: FrameType | None) -> bool:
     while frame and is_library_code(frame.f_code):
-        if str(frame.f_globals.get("__name__")).startswith(_HOUSEKEEPING):
+        if f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}".startswith(_HOUSEKEEPING):
             return True
         frame = frame.f_back
     return False
@@ -98,7 +99,7 @@ def _tell(hear: Callable[..., None], *arguments: Any) -> None:
         return
     _busy.hearing = True  # hearing reads files too
     try:
-        for watch in _watches:
+        for watch in tuple(_watches):
             if threading.current_thread() not in watch.bystanders:
                 with suppress(OSError, TypeError, ValueError):  # a bad argument is for the call itself to refuse
                     hear(watch, *arguments)
@@ -117,7 +118,7 @@ def _hear_event(watch: _Watch, event: str, arguments: tuple[Any, ...]) -> None:
         case "pickle.find_class":
             if arguments[0] in sys.modules and is_users(sys.modules[arguments[0]]):
                 watch.read(UNWATCHED, f"the code of {arguments[0]} through a pickle")
-        case _ if not str(arguments[0]).startswith((":memory:", "file:/")):
+        case _ if arguments[0] != ":memory:":
             watch.read(UNWATCHED, _OUT_OF_SIGHT[event])
 
 
@@ -185,14 +186,18 @@ def _heard(function: Any, hear: Callable[..., None]) -> Any:
 def recording(reads: Reads, packages: Collection[str] = ()) -> Iterator[None]:
     """Add to `reads` what this thread finds, and the threads that it starts. The code may import `packages`."""
     _listen()
-    with _wrapping, ExitStack() as stack:
-        for owner, name, hear in () if _watches else _silent_readers(packages):
+    watch = _Watch()
+    with _wrapping:  # watches may nest, or overlap on several threads: the first wraps, and the last unwraps
+        for owner, name, hear in () if _watches else list(_silent_readers(packages)):
             if original := vars(owner).get(name):
-                stack.callback(setattr, owner, name, original)
+                _unwrap.callback(setattr, owner, name, original)
                 setattr(owner, name, _heard(original, hear))
-        _watches.append(watch := _Watch())
-        try:
-            yield
-        finally:
-            _watches.pop()
-            reads.update(watch.inputs())
+        _watches.append(watch)
+    try:
+        yield
+    finally:
+        with _wrapping:
+            _watches.remove(watch)
+            if not _watches:
+                _unwrap.close()
+        reads.update(watch.inputs())

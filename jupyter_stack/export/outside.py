@@ -15,17 +15,25 @@ from jupyter_stack.export.layout import Json
 from jupyter_stack.export.probes import changed_members, stand_ins
 from jupyter_stack.fitting.predictor import Predictor
 
-_WATCHED_ROWS = 200
+_WATCHED_ROWS = 100
 _WORD = re.compile(r"""[^\s'"(),]+""")  # a path may be inside a query
 
 
 def pinned(predictor: Predictor, features: Table) -> Predictor:
-    """With the checksums of the files that predicting reads."""
+    """With the checksums of the files that predicting reads, except those that belong to a row, such as its image."""
+    count = min(_WATCHED_ROWS, len(features) // 2)
+    files = _files_read(predictor, features.take(slice(count)))
+    # Code that reads nothing the second time has remembered what it read.
+    if files and (again := _files_read(predictor, features.take(slice(-count, None)))):
+        files = {path: checksum for path, checksum in files.items() if path in again}
+    return replace(predictor, pins=Pins.of(files))
+
+
+def _files_read(predictor: Predictor, rows: Table) -> dict[str, str]:
     reads: Reads = {}
-    rows = features.take(slice(_WATCHED_ROWS))
     with recording(reads), suppress(StackError):  # a learner that fails is for `predict` to report
         predictor.predictions(rows, stand_ins(predictor, len(rows)))
-    return replace(predictor, pins=Pins.of(reads))
+    return of_kind(reads, "content")
 
 
 def consulted(predictor: Predictor, probes: Json, code: Fingerprint) -> list[str]:

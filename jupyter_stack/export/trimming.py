@@ -14,6 +14,7 @@ from jupyter_stack.data.table import Table
 from jupyter_stack.fitting.predictor import Predictor
 from jupyter_stack.learners.anatomy import is_search, steps_of
 from jupyter_stack.learners.member import Member
+from jupyter_stack.learners.training import OnColumns
 
 
 def blanked(predictor: Predictor, features: Table) -> Predictor:
@@ -53,6 +54,8 @@ def _used_by(member: Member, table: Table) -> list[Hashable]:
     """All that it is given, unless it begins by choosing among them."""
     if member.preparation.needs.encoding == "text":
         return [table.names[member.preparation.text]]
+    if isinstance(member.estimator, OnColumns):
+        return member.estimator.names
     first = member.estimator.best_estimator_ if is_search(member.estimator) else member.estimator
     while isinstance(first, Pipeline):
         first = steps_of(first)[0][1]
