@@ -138,6 +138,8 @@ WATCHED = {
     "NumPy's reader": (lambda: np.loadtxt("k.csv", skiprows=1), as_text),
     "fromfile": (lambda: np.fromfile("k.bin", "u1")[0], lambda k: Path("k.bin").write_bytes(bytes([k]))),
     "a mapped file": (lambda: np.memmap("k.bin")[0], lambda k: Path("k.bin").write_bytes(bytes([k]))),
+    "a size": (lambda: os.path.getsize("k"), lambda k: Path("k").write_bytes(bytes(k))),
+    "a time": (lambda: os.path.getmtime("k"), lambda k: (Path("k").touch(), os.utime("k", (k, k)))),
     "joblib": (lambda: joblib.load("k.pkl"), lambda k: joblib.dump(k, "k.pkl")),
     "a thread": (from_a_thread, as_text),
     "a computed variable": (lambda: environ["power".upper()], as_variable),
@@ -160,7 +162,6 @@ UNWATCHED = {
     "pyarrow.parquet": (from_a_late_import, as_parquet),
     "sqlite3": (from_database, as_database),
     "st_size": (lambda: Path("k").stat().st_size, lambda k: Path("k").write_bytes(bytes(k))),
-    "getsize": (lambda: os.path.getsize("k"), lambda k: Path("k").write_bytes(bytes(k))),
 }
 
 

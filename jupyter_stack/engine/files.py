@@ -61,6 +61,8 @@ def _listing(path: str) -> str:
 _FINDERS: dict[str, Callable[[str], str]] = {
     "content": _content,
     "presence": _presence,
+    "size": lambda path: str(os.stat(path).st_size),
+    "modified": lambda path: str(os.stat(path).st_mtime_ns),
     "listing": _listing,
     "variable": lambda name: digest(os.environ.get(name)),  # the cache holds no secrets
     "variables": lambda _: digest(sorted(os.environ)),

@@ -19,7 +19,7 @@ _ACCOUNTED = set(
     category_encoders feature_engine numba patsy skrub statsmodels sympy
     """.split()  # noqa: SIM905
 )
-_OF_PATHS = r"(?!get(size|.time)|samefile|ismount)\w+"
+_OF_PATHS = r"(?!get[ac]time|samefile|ismount)\w+"
 _NATIVE = "listdir|scandir|fspath|mkdir|rmdir|remove|unlink|rename|replace|fsync|_exit|kill|getpid|cpu_count"
 # Packages of which only these names are.
 _ACCOUNTED_IN_PART = {
@@ -27,7 +27,8 @@ _ACCOUNTED_IN_PART = {
     "|linesep|pathsep|devnull|name|fsencode|fsdecode|[A-Z]_[A-Z]+",
     # `from os import getcwd` gives the function itself, which stays as it is while `os.getcwd` is watched.
     **dict.fromkeys(("posix", "nt"), _NATIVE),
-    **dict.fromkeys(("posixpath", "ntpath", "genericpath"), _OF_PATHS),
+    "genericpath": rf"(?!getsize|getmtime){_OF_PATHS}",
+    **dict.fromkeys(("posixpath", "ntpath"), _OF_PATHS),
     "sys": "stdout|stderr|float_info|maxsize|version|version_info|platform|exc_info|exit|getsizeof|intern",
     "resource": r"setrlimit|RLIM\w+",
     "time": "sleep|strptime|struct_time",

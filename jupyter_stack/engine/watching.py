@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from importlib import import_module
 from types import FrameType
 from typing import Any
@@ -17,7 +17,8 @@ from jupyter_stack.engine.origins import is_library_code, is_library_file, is_us
 from jupyter_stack.engine.worker import THREAD_VARIABLES
 
 _SYSTEM = ("/proc/", "/sys/", "/usr/lib/", "/usr/share/")
-_OF_PATHS = ("content", "presence", "listing")
+_OF_STATUS = ("presence", "size", "modified")
+_OF_PATHS = ("content", "listing", *_OF_STATUS)
 # What these read decides no result: where modules are, source lines to show, how many cores, what to delete.
 _HOUSEKEEPING = (
     "importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "zipimport", "linecache", "inspect", "logging",
@@ -75,11 +76,11 @@ class _Watch:
             self.read(UNWATCHED, f"the device or pipe {path}")
 
     def inputs(self) -> Reads:
-        """Without logs, whose presence is tested only to start them, and scratch files, which are gone."""
+        """Without logs, whose status is tested only to start them, and scratch files, which are gone."""
         kept = {}
         for key, found in self.reads.items():
             kind, subject = key.split(":", 1)
-            is_log = kind == "presence" and os.path.abspath(subject) in self.written
+            is_log = kind in _OF_STATUS and os.path.abspath(subject) in self.written
             is_scratch = kind in _OF_PATHS and found != ABSENT and not os.path.lexists(subject)
             if not (is_log or is_scratch):
                 kept[key] = found
@@ -128,9 +129,9 @@ def _listen() -> None:
     sys.addaudithook(lambda event, arguments: _tell(_hear_event, event, arguments) if event in events else None)
 
 
-def _hear_presence(watch: _Watch, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+def _hear_status(kind: str, watch: _Watch, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
     if keywords.get("dir_fd") is None:
-        watch.read("presence", os.fsdecode([*arguments, *keywords.values()][0]))
+        watch.read(kind, os.fsdecode([*arguments, *keywords.values()][0]))
 
 
 def _hear_variable(watch: _Watch, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
@@ -153,9 +154,12 @@ def _hear_seed(watch: _Watch, arguments: tuple[Any, ...], keywords: dict[str, An
 
 def _silent_readers(packages: Collection[str]) -> Iterator[tuple[Any, str, Callable[..., None]]]:
     """Each function that raises no audit event: what it belongs to, its name, and how to hear it."""
-    yield from ((os, name, _hear_presence) for name in ("stat", "lstat", "access"))
+    presence = partial(_hear_status, "presence")
+    yield from ((os, name, presence) for name in ("stat", "lstat", "access"))
     # On Windows these are native, and don't call `os.stat`.
-    yield from ((os.path, name, _hear_presence) for name in ("exists", "lexists", "isfile", "isdir", "islink"))
+    yield from ((os.path, name, presence) for name in ("exists", "lexists", "isfile", "isdir", "islink"))
+    yield os.path, "getsize", partial(_hear_status, "size")
+    yield os.path, "getmtime", partial(_hear_status, "modified")
     yield os, "getcwd", lambda watch, *_: watch.read("folder")
     yield type(os.environ), "__getitem__", _hear_variable
     yield type(os.environ), "__iter__", lambda watch, *_: watch.read("variables")
