@@ -13,7 +13,7 @@ from jupyter_stack.data.table import Table
 from jupyter_stack.engine.agenda import Agenda
 from jupyter_stack.engine.job import CRASH, Failure, Job, Outcome
 from jupyter_stack.engine.origins import version_of
-from jupyter_stack.engine.perform import Order, perform, save
+from jupyter_stack.engine.perform import Order, perform, save_all
 from jupyter_stack.engine.store import Store
 from jupyter_stack.errors import StackError
 
@@ -98,9 +98,8 @@ def _landed(client: Any, future: Any, job: Job, store: Store | None) -> Outcome 
         return Failure(f"the cluster could not run it: {error!r}. Workers need the kernel's packages, and this one.")
     if isinstance(outcome, Failure):
         return outcome
-    stored = save(store, job.fit.key, outcome.facts, outcome.model)
-    if job.ask is not None:
-        stored += save(store, job.key, outcome.facts, outcome.output)
+    outputs = {} if job.ask is None else {job.key: outcome.output}
+    stored = save_all(store, outcome.facts, {job.fit.key: outcome.model} | outputs)
     return replace(outcome, stored=stored, model=outcome.model if job.ask is None or store is None else None)
 
 

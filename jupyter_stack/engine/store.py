@@ -53,9 +53,6 @@ class Store:
         self.touch(key)
         return payload
 
-    def has(self, key: str) -> bool:
-        return os.path.exists(self._path(key))
-
     def touch(self, key: str) -> None:
         with suppress(OSError):
             os.utime(self._path(key))
