@@ -13,8 +13,8 @@ from jupyter_stack.data.dataset import Dataset
 from jupyter_stack.data.table import Table
 from jupyter_stack.fitting.predictor import Predictor
 from jupyter_stack.learners.anatomy import is_search, steps_of
+from jupyter_stack.learners.frozen import OnColumns
 from jupyter_stack.learners.member import Member
-from jupyter_stack.learners.training import OnColumns
 
 
 def blanked(predictor: Predictor, features: Table) -> Predictor:
