@@ -1,7 +1,7 @@
-"""What one cell declared, and what several cells add up to."""
+"""The order of cells, what one cell declared, and what several add up to."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -9,6 +9,23 @@ from weakref import WeakKeyDictionary
 if TYPE_CHECKING:
     from jupyter_stack.fitting.changes import Changes
     from jupyter_stack.stack import Stack
+
+
+@dataclass
+class Order:
+    """The cells' ids from top to bottom: as the lab extension says, or else in the order of their first runs."""
+
+    ids: list[object] = field(default_factory=list)
+    notebooks: dict[str, list[str]] = field(default_factory=dict)  # several can share a kernel
+
+    def arrange(self, notebook: str, ids: Sequence[str]) -> None:
+        own = {*self.notebooks.get(notebook, ()), *ids}
+        first = next((place for place, cell in enumerate(self.ids) if cell in own), len(self.ids))
+        self.ids[first:] = [*ids, *(cell for cell in self.ids[first:] if cell not in own)]
+        self.notebooks[notebook] = list(ids)
+
+    def is_told_of(self, cell: object) -> bool:
+        return any(cell in ids for ids in self.notebooks.values())
 
 
 @dataclass

@@ -4,47 +4,27 @@ Before a cell runs, every stack and its variable are put as the cells above leav
 what that cell declared. Moving a stack costs nothing: it is fitted when it is next read. `%load_ext` imports this.
 """
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-from jupyter_stack.cells import Cell, Scene
+from jupyter_stack.cells import Cell, Order, Scene
+from jupyter_stack.variables import Variables
 
 if TYPE_CHECKING:
     from jupyter_stack.stack import Stack
 
-_IPYTHONS_OWN = re.compile(r"_{1,3}|_\d+")  # the variables that hold cells' outputs
 _MOST_REMOVED = 8
 
 
-@dataclass
-class _Order:
-    """The cells' ids from top to bottom: as the lab extension says, or else in the order of their first runs."""
-
-    ids: list[object] = field(default_factory=list)
-    notebooks: dict[str, list[str]] = field(default_factory=dict)  # several can share a kernel
-
-    def arrange(self, notebook: str, ids: Sequence[str]) -> None:
-        own = {*self.notebooks.get(notebook, ()), *ids}
-        first = next((place for place, cell in enumerate(self.ids) if cell in own), len(self.ids))
-        self.ids[first:] = [*ids, *(cell for cell in self.ids[first:] if cell not in own)]
-        self.notebooks[notebook] = list(ids)
-
-    def is_told_of(self, cell: object) -> bool:
-        return any(cell in ids for ids in self.notebooks.values())
-
-
-class Session(Mapping[str, "Stack"]):
+class Session(Variables):
     """The stacks that the notebook's variables hold, by name."""
 
     def __init__(self) -> None:
-        self.namespace: MutableMapping[str, Any] | None = None  # the notebook's, once `%load_ext` has run
-        self.stacks: WeakSet[Stack] = WeakSet()  # every one that exists
+        super().__init__()
         self.running: str | None = None  # the cell's id
-        self._order = _Order()
+        self._order = Order()
         self._cells: dict[object, Cell] = {}  # those that declared something
         self._removed: dict[object, Cell] = {}  # the last few to leave the notebook, which Undo may bring back
         self._scene = Scene()  # what the running cell started from
@@ -52,37 +32,9 @@ class Session(Mapping[str, "Stack"]):
         self._bound: dict[str, Stack] = {}  # the variables that held stacks then
         self._magics: dict[str, Stack] = {}  # what its magics have declared
 
-    def __getitem__(self, name: str) -> "Stack":
-        return self._held()[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._held())
-
-    def __len__(self) -> int:
-        return len(self._held())
-
-    def __repr__(self) -> str:
-        return f"Session({list(self)})"
-
-    def _held(self) -> dict[str, "Stack"]:
-        kinds = {type(stack) for stack in self.stacks}
-        variables = list(self.namespace.items()) if self.namespace and kinds else []
-        return {name: value for name, value in variables if type(value) in kinds and not _IPYTHONS_OWN.fullmatch(name)}
-
-    def name_of(self, stack: "Stack") -> str:
-        """What a magic's --name would call a stack; empty if no variable holds it."""
-        if self.namespace is None:
-            return "stack"
-        names = [name for name, held in self._held().items() if held is stack]
-        return "stack" if "stack" in names else min(names, default="")
-
     def declared(self) -> dict[str, "Stack"]:
         """What magics go on with. It includes a stack whose variable has been deleted, since its cells still stand."""
-        return self._scene.stacks | self._magics | self._held()
-
-    def listed(self) -> dict[str, "Stack"]:
-        """Each stack once, however many variables hold it."""
-        return {name: stack for name, stack in self._held().items() if self.name_of(stack) == name}
+        return self._scene.stacks | self._magics | self.held()
 
     def last_declared(self, name: str) -> "Stack | None":
         """Wherever that was. What it remembers is of use to a cell that starts the stack again."""
@@ -126,13 +78,13 @@ class Session(Mapping[str, "Stack"]):
         if failed and (not cell.names or cell.size < last.size):  # it didn't get as far as its last run
             cell = last.after_failure(source)
         else:
-            cell.released |= last.released - self._held().keys()
+            cell.released |= last.released - self.held().keys()
             self._forget_below(cell.names | last.assigned.keys())
         if not cell.is_empty:
             self._cells[self.running] = cell
-        in_use = set(self._held().values())
+        in_use = set(self.held().values())
         self._move_to(None)
-        self._free_all_but(in_use | set(self._held().values()))
+        self._free_all_but(in_use | set(self.held().values()))
 
     def _free_all_but(self, in_use: Collection["Stack"]) -> None:
         """A stack whose variable has gone on to another is only kept for running its cells again."""
@@ -150,8 +102,8 @@ class Session(Mapping[str, "Stack"]):
 
     def _difference(self, source: str, watched: bool) -> Cell:
         made = [stack for stack in self.stacks if stack not in self._old]
-        released = (self._bound | self._magics).keys() - self._held().keys()
-        return self._scene.difference(made, self._magics | self._held(), released, source, watched)
+        released = (self._bound | self._magics).keys() - self.held().keys()
+        return self._scene.difference(made, self._magics | self.held(), released, source, watched)
 
     def _forget_below(self, names: Collection[str]) -> None:
         """A cell whose deletion nobody would report counts again only once it has run again."""
@@ -167,18 +119,9 @@ class Session(Mapping[str, "Stack"]):
         scene = Scene.after(self.cells(above=cell).values())
         for stack, changes in scene.changes.items():
             stack._state.changes = changes
-        self._bind(scene.variables)
+        self.bind(scene.variables)
         self.running, self._scene, self._old = cell, scene, WeakSet(self.stacks)
-        self._bound, self._magics = self._held(), {}
-
-    def _bind(self, variables: Mapping[str, "Stack"]) -> None:
-        """A variable that the user has given another kind of value keeps it."""
-        assert self.namespace is not None
-        for name in self._held().keys() - variables.keys():
-            del self.namespace[name]
-        for name, stack in variables.items():
-            if name not in self.namespace or type(self.namespace[name]) is type(stack):
-                self.namespace[name] = stack
+        self._bound, self._magics = self.held(), {}
 
     def cells(self, above: str | None = None, below: str | None = None) -> dict[object, Cell]:
         """Those that declared something, by id and in order: all of them, or those on one side of a cell."""
