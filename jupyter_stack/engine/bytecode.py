@@ -1,6 +1,7 @@
 """The names that a function's code uses, read from its instructions."""
 
 import dis
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType
@@ -12,6 +13,9 @@ _SAY_NOTHING = {"EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES"}
 _ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _LOCAL = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF", "STORE_FAST_LOAD_FAST")
+_LOOK_UP = ("getattr", "hasattr", "vars", "dir")
+_GETTERS = {"attrgetter", "methodcaller", "getmembers"}
+_NEVER_MODULES = ("self", "X", "y", "df")
 
 
 class Chain(NamedTuple):
@@ -30,6 +34,8 @@ class Uses:
     aliases: set[tuple[str, str]] = field(default_factory=set)  # each name that an import binds, and to what
     called_bare: set[str] = field(default_factory=set)  # what is called with no argument, or with None
     texts: set[str] = field(default_factory=set)
+    looks_up_any_name: bool = False  # as `getattr(thing, name)` and `vars(thing)` do, where the thing may be a module
+    makes_sets: bool = False
 
     def names(self, scope: str) -> set[str]:
         return {chain.name for chain in self.chains if chain.scope == scope}
@@ -42,8 +48,22 @@ def uses_of(code: CodeType) -> Uses:
         steps = [step for step in dis.get_instructions(one) if step.opname not in _SAY_NOTHING]
         _read_chains(steps, shown_offsets(one), uses)
         _read_imports(steps, uses)
+        uses.makes_sets |= any(step.opname == "BUILD_SET" or step.argval in ("set", "frozenset") for step in steps)
         uses.texts.update(constant for constant in one.co_consts if isinstance(constant, str))
+    uses.chains.update(Chain("global", name, ()) for name in named_in_expressions(code))
     return uses
+
+
+def named_in_expressions(code: CodeType) -> set[str]:
+    """The variables in pandas' ``query("age > @limit")`` and `eval`, which pandas looks up as the code runs."""
+    texts = [
+        text
+        for one in _nested(code)
+        if {"query", "eval"} & set(one.co_names)
+        for text in one.co_consts
+        if isinstance(text, str)
+    ]
+    return {name for text in texts for name in re.findall(r"@([^\W\d]\w*)", text)}
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -69,9 +89,14 @@ def _read_chains(steps: list[dis.Instruction], shown: set[int], uses: Uses) -> N
         while steps[at].opname in _ATTRIBUTE:
             attributes.append(steps[at].argval)
             at += 1
+        is_getattr = bool(start) and _is_getattr(steps[start - 1], steps[at : at + 2])
+        may_be_module = names[-1] not in _NEVER_MODULES or attributes[:1] not in ([], ["__dict__"])
+        is_argument = bool(start) and steps[start - 1].argval in _LOOK_UP and not is_getattr
+        uses.looks_up_any_name |= may_be_module and (is_argument or "__dict__" in attributes)
+        uses.looks_up_any_name |= not _GETTERS.isdisjoint([*names, *attributes])
         if _is_bare_call(steps[at : at + 2]) and (names[-1] != "self" or len(attributes) > 1):
             uses.called_bare.add([*names, *attributes][-1])
-        elif start and _is_getattr(steps[start - 1], steps[at : at + 2]):
+        elif is_getattr:
             attributes.append(steps[at].argval)
         scope: Literal["global", "local"] = "global" if step.opname in _GLOBAL else "local"
         uses.chains.update(Chain(scope, name, ()) for name in names[:-1])

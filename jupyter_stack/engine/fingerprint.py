@@ -129,6 +129,7 @@ class Walk:
             self.add(*(item for pair in value.items() for item in pair))
             self.write(*(finding("content", str(value[name])) for name in _FILE_PARAMETERS if name in value))
         elif kind in (set, frozenset):
+            self.found.reach.has_sets = True
             self.write(len(value))
             self.add(*sorted(value, key=lambda item: fingerprint(item).digest))
         elif isinstance(value, np.generic | np.dtype):

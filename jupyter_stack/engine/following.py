@@ -1,6 +1,7 @@
 """The part of a fingerprint that follows the names in the user's code: to globals, modules and libraries."""
 
 import os
+import re
 import sys
 from contextlib import suppress
 from importlib.util import find_spec
@@ -21,7 +22,6 @@ BOOKKEEPING = {
 }  # fmt: skip
 _BY_NAME_AT_RUN_TIME = {"eval", "exec", "globals", "get_ipython"}
 _IMPORTERS = {"__import__", "import_module"}
-_LOOK_UP_ANY_NAME = {"getattr", "vars", "dir", "__dict__", "attrgetter", "methodcaller", "getmembers"}
 
 
 class Follower:
@@ -45,8 +45,10 @@ class Follower:
         uses = uses_of(function.__code__)
         self.add_chains(function, closure, uses)
         words = uses.names("global").union(*(chain.attributes for chain in uses.chains))
-        self.words |= words
+        self.words |= words.union(*(re.findall(r"\{\w*\.(\w+)", text) for text in uses.texts))  # also `"{c.K}".format`
         self.found.reach.called_bare |= uses.called_bare
+        self.found.reach.looks_up_any_name |= uses.looks_up_any_name
+        self.found.reach.has_sets |= uses.makes_sets
         if dynamic := uses.names("global") & _BY_NAME_AT_RUN_TIME:
             self.walk.doubt(f"{function.__name__} calls `{min(dynamic)}`", travels=False)
         if words & _IMPORTERS:
@@ -117,7 +119,7 @@ class Follower:
 
     def unread_names(self) -> list[tuple[ModuleType, str]]:
         """Any attribute in the code may be one of a module that is passed around."""
-        takes_all = bool(self.words & _LOOK_UP_ANY_NAME)
+        takes_all = self.found.reach.looks_up_any_name
         return [
             (module, name)
             for module in self.passed

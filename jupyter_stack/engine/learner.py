@@ -35,6 +35,7 @@ class Learner:
     reads_names: bool  # whether the names and index of its columns can change its result
     doubt: str | None = None  # why its fits can't be found again in the cache
     sources: SourceLines = field(default_factory=dict)
+    may_follow_sets: bool = False  # whether the order of a set could decide its result
 
     @cached_property
     def frozen(self) -> bool:
@@ -97,4 +98,5 @@ def declare(estimator: Any, label: str) -> Learner:
         reads_names=raw or found.has_user_code,
         doubt=doubt,
         sources=found.sources,
+        may_follow_sets=found.has_user_code and found.reach.has_sets and not found.reach.clock(),
     )

@@ -64,6 +64,8 @@ class Reach:
     methods: set[str] = field(default_factory=set)  # attributes of objects that aren't known before it runs
     called_bare: set[str] = field(default_factory=set)  # with no argument, or with None
     texts: set[str] = field(default_factory=set)
+    looks_up_any_name: bool = False
+    has_sets: bool = False  # whose order differs from process to process
     # Packages whose estimators it holds. They are cached without the user's code, and so beside it too.
     estimators_from: set[str] = field(default_factory=set)
 
@@ -93,6 +95,8 @@ class Reach:
             found.update(name for name in names if any(map(is_reader, name.split("."))))
             if package in names:  # the module itself is passed around, so any attribute may be its
                 found.update(filter(is_reader, self.methods | self.texts))
+                if self.looks_up_any_name and any(text.startswith(("read_", "scan_")) for text in self.texts):
+                    found.add(f"getattr({package}, ...)")
         return sorted(found)
 
     def _is_accounted(self, name: str) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import cloudpickle
 from sklearn.utils import check_random_state
 
+from jupyter_stack.engine.bytecode import named_in_expressions
 from jupyter_stack.engine.origins import is_users
 
 _CACHED_FUNCTION = type(lru_cache(int))
@@ -95,6 +96,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             _, given_to_all, *_ = reduced[1]  # the globals that a function reads are added to these
             for name in ("__file__", "__path__"):
                 given_to_all.pop(name, None)
+            _, own = reduced[2]
+            named = named_in_expressions(value.__code__) & value.__globals__.keys()
+            own["__globals__"].update({name: value.__globals__[name] for name in sorted(named)})
         return reduced
 
     def _reduce_module(self, module: ModuleType) -> Any:

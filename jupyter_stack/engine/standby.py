@@ -54,7 +54,9 @@ class Standby:
 
 def _started(packages: Iterable[str]) -> tuple[Any, Future[Any]]:
     one_thread = dict.fromkeys(worker.THREAD_VARIABLES, "1")
-    executor = loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(os.getpid(),), env=one_thread)
+    # With one hash seed, a set has the same order on the worker that predicts as on the one that fitted.
+    variables = one_thread | {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")}
+    executor = loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(os.getpid(),), env=variables)
     # A daemon, such as a `multiprocessing.Pool`'s process, may have no children lest they outlive it. These don't.
     this = multiprocessing.current_process()
     was_daemon, this.daemon = this.daemon, False

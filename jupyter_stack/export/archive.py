@@ -104,11 +104,10 @@ def read_archive(path: Path) -> SavedStack:
         why = f" It was saved with {different}. {again}" if different else ""
         raise StackError(f"{path.name} can't be loaded: {type(error).__name__}: {error}.{why}") from error
     if changed and consults:
+        also = f" It was also saved with {different}." if different else ""
         raise StackError(
-            f"{listing(changed)} would predict differently than when {path.name} was saved. Its code reads "
-            f"{listing(consults)}: put that back as it was, or save the stack again."
-            + f" It was also saved with {different}."
-            * bool(different)
+            f"{listing(changed)} would predict differently than when {path.name} was saved. Its code depends on: "
+            f"{'; '.join(consults)}. Put that back as it was, or mend the code and save the stack again.{also}"
         )
     if changed:
         raise StackError(

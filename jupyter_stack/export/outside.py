@@ -47,4 +47,5 @@ def consulted(predictor: Predictor, probes: Json, code: Fingerprint) -> list[str
         texts = code.reach.texts
         paths.update(filter(os.path.isfile, texts.union(*map(_WORD.findall, texts))))
     names = {os.path.basename(os.path.normpath(path)) for path in paths}
-    return [*sorted(names), *code.reach.readers(), *of_kind(reads, UNWATCHED)]
+    sets = ["the order of a set, which `sorted` would fix"] if code.has_user_code and code.reach.has_sets else []
+    return [*sorted(names), *code.reach.readers(), *of_kind(reads, UNWATCHED), *sets]

@@ -24,6 +24,8 @@ from jupyter_stack.fitting.predictor import Predictor
 from jupyter_stack.fitting.scoring import for_new_rows, part_to_score, scoring_plan
 from jupyter_stack.learners.member import Member
 
+_CHECKED_ROWS = 50
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -175,7 +177,28 @@ class Result:
 
 
 def models_of(fits: list[Fit], work: Work) -> list[Member]:
-    return [outcome.model for outcome in work.run([Job(fit, None) for fit in fits])]
+    doubtful = [fit for fit in fits if fit.learner.may_follow_sets]
+    elsewhere = work.run([Job(fit, fit.rows[:_CHECKED_ROWS]) for fit in doubtful])
+    models = [outcome.model for outcome in work.run([Job(fit, None) for fit in fits])]
+    for fit, outcome in zip(doubtful, elsewhere, strict=True):
+        _check_same_here(fit, models[fits.index(fit)], np.asarray(outcome.output))
+    return models
+
+
+def _check_same_here(fit: Fit, model: Member, on_a_worker: Array) -> None:
+    """Python orders a set of text differently in each process, so columns taken from one get mixed up."""
+    rows = fit.data.features.take(fit.rows[:_CHECKED_ROWS])
+    try:
+        first, second = model.output(rows), model.output(rows)
+        if np.allclose(first, on_a_worker) or not np.allclose(first, second):  # or it never predicts alike twice
+            return
+        cause = "predicts differently"
+    except Exception as error:
+        cause = f"fails ({type(error).__name__}: {' '.join(str(error).split()):.150})"
+    raise StackError(
+        f"{fit.label} {cause} here, unlike in the process that fitted it. Its code uses a set, whose order differs "
+        "from process to process. Write `sorted(...)` in place of `list(...)` around the set."
+    )
 
 
 def fold_assignment(problem: Problem) -> Any:

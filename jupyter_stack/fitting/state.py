@@ -1,8 +1,10 @@
 """A stack's changes, and the result that they last gave. The result follows the changes when it is read."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from jupyter_stack.data.problem import Problem
+from jupyter_stack.engine import files
 from jupyter_stack.engine.runtime import Runtime
 from jupyter_stack.engine.work import LastRun, Memory, Work
 from jupyter_stack.errors import StackError
@@ -23,6 +25,13 @@ class Built:
     result: Result | None  # None until there are learners
     audited: dict[int, Result] = field(default_factory=dict)  # by the number of folds
     predictors: dict[tuple[str, ...], tuple[Predictor, LastRun]] = field(default_factory=dict)
+
+    @cached_property
+    def reads(self) -> files.Reads:
+        """The files and the like that its learners' code read. Once one changes, its scores are stale."""
+        members = self.result.ladder.members.values() if self.result else ()
+        found = (read for member in members for facts in member.facts for read in facts.reads.items())
+        return {key: finding for key, finding in found if not key.startswith(files.UNWATCHED)}
 
 
 @dataclass
@@ -57,7 +66,7 @@ class State:
 
         if new is None:
             declaration = declaration_of(self.changes, portfolio)
-            if self.built and self.built.declaration is declaration:
+            if self.built and self.built.declaration is declaration and files.unchanged(self.built.reads):
                 return LastRun()
         else:
             above = None if new.start else declaration_of(self.changes[:-1], portfolio)

@@ -78,7 +78,7 @@ def places_of(known: Any, labels: list[Any]) -> Array:
 
 def relabelled(estimator: Any, target: Target, labels: Array) -> Any:
     """A copy whose options name the classes as `labels` does."""
-    if labels.dtype.kind != "i" or labels.tolist() == target.labels:
+    if labels.dtype.kind != "i" or labels.tolist() == target.labels or library_of(estimator).labels == "all":
         return estimator
     by_label = dict(zip(target.labels, labels.tolist(), strict=True))
     by_position = dict(enumerate(labels.tolist()))
