@@ -179,6 +179,11 @@ XGBClassifier(n_estimators=8, missing=0)  # b count
 CatBoostClassifier(8, cat_features=["kind"], one_hot_max_size=10)  # a kind count
 CatBoostClassifier(8, cat_features=np.array([1, 2]), nan_mode="Max")  # a kind count
 CatBoostClassifier(8, text_features=["review"], cat_features=["kind"])  # a kind review
+VotingClassifier([("l", LGBMClassifier(n_estimators=8, min_data_per_group=3, random_state=0)),
+    ("h", HistGradientBoostingClassifier(max_iter=8)), ("x", XGBClassifier(n_estimators=8, enable_categorical=True))],
+    voting="soft")  # a kind
+StackingClassifier([("c", CatBoostClassifier(8, cat_features=("kind",), random_seed=0)),
+    ("h", HistGradientBoostingClassifier(max_iter=8))], cv=2)  # a kind
 RandomForestClassifier(6, random_state=0)  # a count
 make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression())  # a count
 make_pipeline(KNNImputer(n_neighbors=3), GaussianNB())  # a b count

@@ -23,7 +23,9 @@ sklearn.preprocessing sklearn.svm sklearn.tree imblearn.combine imblearn.ensembl
 imblearn.under_sampling xgboost lightgbm catboost
 """
 KINDS = ("TWO_CLASSES", "ZERO_AND_ONE", "THREE_CLASSES", "NUMBERS", "MIXED")
-CASES = [(kind, code) for kind in KINDS for code in getattr(configurations, kind).strip().splitlines()]
+CASES = [
+    (kind, code) for kind in KINDS for code in getattr(configurations, kind).replace("\n    ", " ").strip().splitlines()
+]
 ROWS = 200
 
 

@@ -138,6 +138,41 @@ class Scales(TransformerMixin, BaseEstimator):
         return (X - self.mean_) * self.factor
 
 
+class Closes:
+    def __init__(self):
+        self.model = DecisionTreeRegressor(random_state=0)
+        self.ask = lambda X: self.model.predict(X)
+        self.answer = self.pass_on
+
+    def fit(self, X, y):
+        self.model.fit(X, y)
+        self.rows = len(y)
+        return self
+
+    def pass_on(self, X):
+        return self.ask(X)
+
+    def predict(self, X):
+        return self.answer(X)
+
+
+class Slotted:
+    __slots__ = ("generator", "seed", "seen")
+
+    def __init__(self, seed):
+        self.seed = seed
+        self.generator = np.random.default_rng(seed)
+        self.seen = {}
+
+    def fit(self, X, y):
+        self.seen.update(zip(X.a, y, strict=True))
+        self.seen[None] = self.generator.random()
+        return self
+
+    def predict(self, X):
+        return np.array([self.seen.get(key, self.seen[None]) for key in X.a])
+
+
 def set_later():
     step = Scales()
     step.factor = 0.01
@@ -154,6 +189,8 @@ MAKERS = {
     "a network that is trained in place": lambda: Network(0.5),
     "an array that is trained in place": lambda: Descends(0.5),
     "a dataclass": Online,
+    "a closure and a method of its own": Closes,
+    "slots and a generator": lambda: Slotted(3),
     "an attribute that is set afterwards": set_later,
 }
 
@@ -182,8 +219,53 @@ def test_a_fitted_one_that_cannot_be_reset_says_how_to_write_the_class():
             return super().fit(X, y)
 
     assert Stack(X, y).add(m=Unrecoverable(5)).leaderboard.r2["m"] > 0.5
-    with pytest.raises(StackError, match=r"'m'.*already been fitted.*'layer'.*only stores each argument"):
+    with pytest.raises(StackError, match=r"'m'.*been fitted.*'layer'.*only stores each argument"):
         Stack(X, y).add(m=Unrecoverable(5).fit(X, y))
+
+
+class GoesOn:
+    def __init__(self, booster=None):
+        self.booster = booster
+
+    def fit(self, X, y):
+        self.booster = XGBRegressor(n_estimators=3).fit(X, y, xgb_model=self.booster).get_booster()
+        return self
+
+    def predict(self, X):
+        return self.booster.inplace_predict(X)
+
+
+@dataclass
+class Memorises:
+    seen: dict = field(default_factory=dict)
+
+    def fit(self, X, y):
+        self.seen.update(zip(X.a, y, strict=True))
+        return self
+
+    def predict(self, X):
+        return X.a.map(self.seen).fillna(0)
+
+
+@pytest.mark.parametrize("kind", [GoesOn, Memorises])
+def test_one_whose_argument_fitting_has_filled_is_refused(kind):
+    assert Stack(X, y, folds=2).add(m=kind()).leaderboard.r2["m"] < 0.9
+    with pytest.raises(StackError, match="`fit` leaves those alone"):
+        Stack(X, y, folds=2).add(m=kind().fit(X, y))
+
+
+def test_a_plain_class_gets_the_seed_that_it_has_an_argument_for():
+    class Guesses:
+        def __init__(self, seed=None):
+            self.seed = seed
+
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return np.full(len(X), np.random.default_rng(self.seed).random())
+
+    assert set(Stack(X, y, seed=3).add(m=Guesses()).level_one.m) == {np.random.default_rng(3).random()}
 
 
 class Bag(RegressorMixin, BaseEstimator):

@@ -108,6 +108,10 @@ def test_a_constraint_on_a_date_holds_and_another_date_keeps_its_weekday(learner
     assert np.ptp(stack.predict(pd.DataFrame({"other": days[:7], "day": days[100]}), "m")) > 1
 
 
+def cost(truth, called):
+    return -5 * ((truth == "bad") & (called == "good")).sum() - ((truth == "good") & (called == "bad")).sum()
+
+
 class Cautious(GaussianNB):
     def predict(self, X):
         return np.where(self.predict_proba(X)[:, 0] > 0.25, *self.classes_)
@@ -119,6 +123,7 @@ class Cautious(GaussianNB):
     [
         FixedThresholdClassifier(LogisticRegression(), threshold=0.1, pos_label="bad"),
         make_pipeline(StandardScaler(), TunedThresholdClassifierCV(LogisticRegression(), cv=KFold(3))),
+        TunedThresholdClassifierCV(LogisticRegression(), scoring=make_scorer(cost), cv=KFold(3)),
         LinearSVC(class_weight="balanced"),
         Cautious(),
     ],
@@ -135,6 +140,27 @@ def test_a_learners_own_threshold_holds_until_the_stack_sets_one(learner, positi
     for made in (stack.predict(new, "m"), load(stack.save(tmp_path / "m.stack")).predict(new)):
         assert (made != expected).mean() <= slack
     assert ((stack.set(threshold=0.5).predict(new) == "bad") == (stack.predict_proba(new)[:, 0] > 0.5)).all()
+
+
+def closeness(truth, probabilities):
+    return -np.mean((probabilities - (truth == "good")) ** 2)
+
+
+@pytest.mark.parametrize("positive", ["bad", "good"])
+@pytest.mark.parametrize("scorer", [make_scorer(cost), make_scorer(closeness, response_method="predict_proba")])
+def test_the_users_scoring_function_gets_the_users_labels(scorer, positive):
+    search = GridSearchCV(light(base_score=0.5), WEIGHTINGS, scoring=scorer, cv=KFold(2))
+    fitted = Stack(X, labels, folds=FOLDS, positive=positive).add(m=search).refit_model("m")
+    expected = search.fit(X, labels).cv_results_["mean_test_score"]
+    np.testing.assert_allclose(fitted.cv_results_["mean_test_score"], expected, rtol=1e-6)
+
+
+def test_a_weak_lone_learner_passes_through_too():
+    weak = generator.random(240) < 0.15 + 0.05 * np.sign(X.a)
+    stack = Stack(X.assign(a=X.a + weak / 2)[["a"]], weak, folds=FOLDS).add(
+        m=LogisticRegression(class_weight="balanced")
+    )
+    assert (stack.predict(X) == stack.predict(X, "m")).all()
 
 
 def logistic(y, margins):

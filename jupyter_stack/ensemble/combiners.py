@@ -92,7 +92,7 @@ class Combiner(BaseEstimator):  # type: ignore[misc]
 class NonNegativeGLM(Combiner):
     """``softmax(sum_l w_l * log(p_l + eps) + b)``, or ``sum_l w_l * p_l + b`` within `Limits` for regression.
 
-    `setting` is the learners' objective, and how many copies of a row there are.
+    `setting` is the learners' objective.
     """
 
     limits_: Limits | None = None
@@ -107,10 +107,10 @@ class NonNegativeGLM(Combiner):
         return np.asarray(np.log(smoothed, out=smoothed))
 
     def _weigh(self, P: Array, y: Array, shares: Array, raw: Any) -> Array:
-        objective, repeats = self.setting
+        objective = self.setting
         self.scaler_ = None
         alone = raw is None and all(np.array_equal(P[0], other) for other in P[1:])
-        if alone and has_signal(P[0], y, shares, repeats):
+        if alone and has_signal(P[0], y, shares):
             # One learner is plain cross-validation: the stack predicts as it does.
             self.eps_, self.centre_, self.spread_, self.raw_coefficients_ = 1e-15, 0.0, 1.0, None
             self.intercept_ = np.zeros(self._target.width)
@@ -153,7 +153,7 @@ class NonNegativeGLM(Combiner):
     def without_each(self, P: Array, y: Array, weights: Array | None, new: Array) -> Iterator[Array | None]:
         if self._left_out_rows:
             yield from [None] * self.learners
-        elif self.setting[0].loss != "squared":
+        elif self.setting.loss != "squared":
             yield from super().without_each(P, y, weights, new)
         else:
             P, y, shares, _ = self._rows(self._tamed(P), None, y, weights)
@@ -164,13 +164,13 @@ class NonNegativeGLM(Combiner):
                 yield None if theta is None else self._outputs(scores_of(inputs, theta), new, theta[: len(P)])
 
 
-def has_signal(predictions: Array, y: Array, shares: Array, repeats: float) -> bool:
-    """Whether predictions go with the target by over three standard errors. A row comes `repeats` times."""
+def has_signal(predictions: Array, y: Array, shares: Array) -> bool:
+    """Whether predictions go with the target at all."""
     truth = y if predictions.ndim == 1 else np.eye(predictions.shape[1])[y]
     middle, span = np.median(predictions), np.ptp(truth)
     predictions = predictions.clip(middle - span, middle + span)  # a wild one would hide the signal
     made, true = (((one - shares @ one).T * np.sqrt(shares)).ravel() for one in (predictions, truth))
-    return bool(made @ true * np.sqrt(len(y) / repeats) > 3 * np.linalg.norm(made) * np.linalg.norm(true))
+    return bool(made @ true > 1e-9 * np.linalg.norm(true) ** 2)
 
 
 class FixedWeights(Combiner):

@@ -25,7 +25,6 @@ class Setting:
     metric: Metric
     threshold: float
     objective: "Objective"  # the learners'
-    repeats: float  # how many copies of a row a combiner learns from, on average
 
     @property
     def classes(self) -> int:
@@ -53,7 +52,7 @@ def combiner(kind: str, setting: Setting, extra: Any = None) -> Any:
 
 
 def _auto(setting: Setting) -> Any:
-    return combiner("NonNegativeGLM", setting, (setting.objective, setting.repeats))
+    return combiner("NonNegativeGLM", setting, setting.objective)
 
 
 def _best(setting: Setting) -> Any:

@@ -54,8 +54,8 @@ def choose_meta(options: Options, top: list[Entry], data: Dataset, plan: Plan, m
         last = spine(meta.estimator)[-1]
         return Meta(type(last).__name__, "your own estimator", meta, not comes_from(last, "sklearn.linear_model"))
     threshold = options.threshold if isinstance(options.threshold, float) else 0.5
-    objective, repeats = Objective() if target.n_classes else objective_for(top), plan.with_every_copy().repeats
-    setting = Setting(len(top), len(plan.rows), target.without_rows(), metric, threshold, objective, repeats)
+    objective = Objective() if target.n_classes else objective_for(top)
+    setting = Setting(len(top), len(plan.rows), target.without_rows(), metric, threshold, objective)
     if isinstance(meta, dict):
         for name in meta.keys() - set(names):
             raise unknown("top-level learner", name, names, "for the fixed weights in `meta`")

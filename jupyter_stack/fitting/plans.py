@@ -37,11 +37,6 @@ class Plan:
         """The copies that it learns from; None for level one, which learns from rows."""
         return None if self.below is None else self.copies.thinned(self.below.predicted, self.copies_a_row)
 
-    @property
-    def repeats(self) -> float:
-        """How many copies of a row it learns from, on average."""
-        return 1.0 if self.given is None else len(self.given) / len(self.rows)
-
     @cached_property
     def predicted(self) -> Array:
         """The copies that get a holdout prediction, in order."""

@@ -24,14 +24,20 @@ def params_of(estimator: Any) -> dict[str, Any]:
         return {}
 
 
-def parts(value: Any) -> Iterator[Any]:
-    """Every estimator in `value`, outermost first."""
+def estimators_in(value: Any) -> Iterator[Any]:
+    """`value` if it is an estimator, or else those in its lists and dicts."""
     if isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from parts(item)
+            yield from estimators_in(item)
     elif hasattr(value, "fit") and not isinstance(value, type):
         yield value
-        yield from parts(params_of(value))
+
+
+def parts(value: Any) -> Iterator[Any]:
+    """Every estimator in `value`, outermost first."""
+    for estimator in estimators_in(value):
+        yield estimator
+        yield from parts(params_of(estimator))
 
 
 def steps_of(pipeline: Pipeline) -> list[tuple[str, Any]]:

@@ -9,9 +9,10 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from jupyter_stack.data.table import Table
-from jupyter_stack.learners.anatomy import edited_settings, params_of, parts, settings_of, spine, steps_of
+from jupyter_stack.learners.anatomy import edited_settings, params_of, parts, settings_of, spine, steps_of, wrapped_by
 from jupyter_stack.learners.copying import rebuilt, with_params
 from jupyter_stack.learners.libraries import MONOTONE, comes_from, library_of
+from jupyter_stack.learners.needs import PASS_THE_FRAME
 from jupyter_stack.learners.preparation import Category, Preparation
 
 _INTERACTIONS = ("interaction_constraints", "interaction_cst")
@@ -103,19 +104,30 @@ def _behind_new_columns(estimator: Any) -> list[Any]:
 
 
 def _told_of_categories(estimator: Any, preparation: Preparation, table: Table) -> Any:
-    *wrappers, last = spine(estimator)
-    library = library_of(last)
     categories = {at: one for at, one in enumerate(preparation.encoders) if isinstance(one, Category)}
     if preparation.needs.encoding == "native":
-        return with_params(estimator, last, lambda params: params | {"cat_features": tuple(categories) or None})
-    has_steps = any(isinstance(part, Pipeline) and len(steps_of(part)) > 1 for part in wrappers)
-    if library.finds_categories is None or preparation.needs.encoding != "codes" or has_steps:
-        return estimator
-    # Given the frame itself it would have found pandas' categories, and their codes don't show it what they are.
+        listed = {"cat_features": tuple(categories) or None}
+        return with_params(estimator, spine(estimator)[-1], lambda params: params | listed)
+    # Given the frame itself they would have found pandas' categories, and codes don't show them what they are.
     found = {
         at: (len(one.names), table.columns[at].dtype.ordered)
         for at, one in categories.items()
         if isinstance(table.columns[at].dtype, pd.CategoricalDtype)
     }
-    changes = library.finds_categories(params_of(last), found)
-    return with_params(estimator, last, lambda params: params | changes) if changes else estimator
+    if not found or preparation.needs.encoding != "codes":
+        return estimator
+    direct = {id(part) for part in _given_the_frame(estimator)}
+
+    def edit(part: Any, params: dict[str, Any]) -> dict[str, Any]:
+        finds = library_of(part).finds_categories
+        return params | finds(params, found, len(preparation.names)) if finds and id(part) in direct else params
+
+    return rebuilt(estimator, edit)
+
+
+def _given_the_frame(estimator: Any) -> list[Any]:
+    """The estimator, and the parts that it hands its columns to as they are."""
+    inner = [step for _, step in steps_of(estimator)][:1] if isinstance(estimator, Pipeline) else []
+    if comes_from(estimator, *PASS_THE_FRAME):
+        inner = wrapped_by(estimator)
+    return [estimator, *(part for one in inner for part in _given_the_frame(one))]

@@ -2,16 +2,18 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from types import CellType, FunctionType
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from jupyter_stack.learners.anatomy import params_of, parts, spine
+from jupyter_stack.learners.anatomy import estimators_in, params_of, parts, spine
 from jupyter_stack.learners.libraries import comes_from, library_of
-from jupyter_stack.learners.resetting import unfitted
+from jupyter_stack.learners.resetting import attributes_of, unfitted
 
 Edit = Callable[[Any, dict[str, Any]], dict[str, Any]]
 
@@ -31,7 +33,7 @@ def rebuilt(value: Any, edit: Edit = _unchanged, reset: bool = False) -> Any:
     This is `clone`, except that it copes with CatBoost's list parameters, and copies the user's own classes whole.
     `reset` says that those may have been fitted.
     """
-    around: set[int] = set()  # an estimator may refer back to one that it is part of
+    own: dict[int, Any] = {}  # the copies under way: a part, a method or a closure may refer back to its owner
 
     def copied(value: Any) -> Any:
         if isinstance(value, FrozenEstimator):
@@ -45,14 +47,15 @@ def rebuilt(value: Any, edit: Edit = _unchanged, reset: bool = False) -> Any:
         if _is_conventional(value):
             with suppress(TypeError):  # from a subclass that fixes some of a booster's arguments
                 return _constructed(value, edit(value, copied(params_of(value))))
-        around.add(id(value))
         plain = unfitted(value) if reset else value
-        inner = {
-            id(one): copied(one) for one in _estimators_in(getattr(plain, "__dict__", {})) if id(one) not in around
-        }
-        around.discard(id(value))
-        new = _deep_copy(plain, inner)
-        _set_params(new, edit(value, params_of(new)))
+        own[id(value)] = new = copy.copy(plain)
+        state = attributes_of(plain)
+        replaced = own | {id(one): copied(one) for one in estimators_in(state) if id(one) not in own}
+        replaced |= {id(item): _closing_over(item, replaced) for item in state.values() if inspect.isfunction(item)}
+        for name, item in state.items():
+            object.__setattr__(new, name, _deep_copy(item, replaced))
+        del own[id(value)]
+        _edit_in_place(new, partial(edit, value))
         return new
 
     return copied(value)
@@ -72,33 +75,37 @@ def _constructed(like: Any, params: dict[str, Any]) -> Any:
     return new
 
 
-def _estimators_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _estimators_in(item)
-    elif hasattr(value, "fit") and not isinstance(value, type):
-        yield value
-
-
 def _deep_copy(value: Any, replaced: dict[int, Any]) -> Any:
-    """`replaced` has the copies to use for some of the objects in it, by their ids."""
+    """`replaced` has the copies to use for some of the objects in it, by their ids. It gains those that are made."""
+    made = dict(replaced)
     try:
-        return copy.deepcopy(value, dict(replaced))
+        new = copy.deepcopy(value, made)
     except TypeError:  # it holds something like a lock or an open file, which the copies share
-        if not hasattr(value, "fit"):
-            return value
-        new = copy.copy(value)
-        vars(new).update({name: _deep_copy(item, replaced) for name, item in vars(value).items()})
-        return new
+        return value
+    replaced |= made
+    return new
 
 
-def _set_params(estimator: Any, params: dict[str, Any]) -> None:
-    """A parameter that is not among them returns to its default."""
-    declared = inspect.signature(type(estimator).__init__).parameters
-    for name, old in params_of(estimator).items():
-        new = params[name] if name in params or name not in declared else declared[name].default
-        if new is not old and name in vars(estimator):
-            setattr(estimator, name, new)
+def _closing_over(function: FunctionType, replaced: dict[int, Any]) -> FunctionType:
+    """A function such as ``lambda X: self.model.predict(X)``, for the copy of `self`."""
+    cells = function.__closure__ or ()
+    held = [id(cell.cell_contents) if cell != CellType() else 0 for cell in cells]
+    if replaced.keys().isdisjoint(held):
+        return function
+    closure = tuple(CellType(replaced[key]) if key in replaced else cell for key, cell in zip(held, cells, strict=True))
+    new = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__, closure)
+    new.__kwdefaults__ = function.__kwdefaults__
+    return new
+
+
+def _edit_in_place(estimator: Any, edit: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    """Of the user's own class. A parameter that the edit leaves out returns to its default."""
+    declared, state = inspect.signature(type(estimator).__init__).parameters, attributes_of(estimator)
+    seeds = {name: state[name] for name in library_of(estimator).seeds if name in declared and name in state}
+    before = params_of(estimator) | seeds
+    after = edit(dict(before))
+    for name in before.keys() & declared.keys() & state.keys():
+        object.__setattr__(estimator, name, after.get(name, declared[name].default))
 
 
 def with_params(estimator: Any, part: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
@@ -133,8 +140,9 @@ def seeded(estimator: Any, seed: int) -> Any:
     def edit(part: Any, params: dict[str, Any]) -> dict[str, Any]:
         library = library_of(part)
         is_unseeded = all(params.get(name) is None for name in library.seeds) and id(part) not in left
-        if is_unseeded and (library.seeds[0] in params or (library.booster and _accepts(part, library.seeds[0]))):
-            params[library.seeds[0]] = seed if part is main else int(others.integers(2**31 - 1))
+        names = [name for name in library.seeds if name in params or (library.booster and _accepts(part, name))]
+        if is_unseeded and names:
+            params[names[0]] = seed if part is main else int(others.integers(2**31 - 1))
         splitter: Any = params.get("cv")
         if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
             splitter.random_state = seed
@@ -149,7 +157,7 @@ def _left_unseeded(part: Any) -> list[Any]:
     if _is_conventional(part):
         return []
     # The user's own class may fit one part many times. Unseeded, each fit draws from NumPy's seeded generator.
-    inside = parts(list(_estimators_in(getattr(part, "__dict__", {}))))
+    inside = parts(attributes_of(part))
     return [one for one in inside if _is_conventional(one) and not library_of(one).booster]
 
 

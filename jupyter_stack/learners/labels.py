@@ -7,6 +7,7 @@ it gets numbers, and its options that name classes are translated.
 import copy
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,18 @@ def _is_one_sided(name: str, value: Any) -> bool:
         return any(_is_one_sided(name, one) for one in (value.values() if isinstance(value, dict) else value))
     if isinstance(value, str):
         return bool(_ONE_SIDED.fullmatch(value.lower()))
-    # A booster's own function gets 0 and 1. A function for `scoring` or for a distance gets the user's labels.
-    return name in ("objective", "loss_function", "eval_metric") or (name == "scoring" and hasattr(value, "_kwargs"))
+    if name == "scoring":
+        return _scoring_function(value).startswith("sklearn.") and "pos_label" not in value._kwargs
+    return name != "metric"  # a booster's own function gets 0 and 1; a distance gets no labels
+
+
+def _scoring_function(scorer: Any) -> str:
+    """The module of the function that `make_scorer` was given. A scorer has no public way to that or its keywords."""
+    return str(getattr(scorer._score_func, "__module__", "?")) if hasattr(scorer, "_score_func") else ""
+
+
+def _scores_class_1(estimator: Any) -> bool:
+    return any(name == "scoring" and _is_one_sided(name, value) for name, value in settings_of(estimator))
 
 
 def labels_for(estimator: Any, target: Target) -> Array | None:
@@ -57,7 +68,7 @@ def labels_for(estimator: Any, target: Target) -> Array | None:
     styles = {library_of(part).labels for part in parts(estimator)}
     if "all" in styles:
         return np.arange(target.n_classes)
-    if target.n_classes == 2 and reads_positive(estimator):
+    if target.n_classes == 2 and (reads_positive(estimator) if target.positive == 0 else _scores_class_1(estimator)):
         return np.array([1 - target.positive, target.positive])
     if "packed" in styles or (target.classes.dtype.kind == "f" and (target.classes % 1 != 0).any()):
         # XGBoost needs labels 0..k-1 with no gaps, and a rare class may be absent from this fold.
@@ -108,9 +119,44 @@ def _translated(name: str, value: Any, meanings: tuple[Mapping[Any, int], ...], 
         return value[::-1]
     if name == "scoring" and isinstance(value, dict):
         return {key: _translated(name, scorer, meanings, labels) for key, scorer in value.items()}
-    if name == "scoring" and "pos_label" in getattr(value, "_kwargs", ()):  # a scorer has no public way to them
-        value = copy.copy(value)
-        value._kwargs = value._kwargs | {
-            "pos_label": _translated("pos_label", value._kwargs["pos_label"], meanings, labels)
-        }
+    if name == "scoring" and (home := _scoring_function(value)):
+        return _translated_scorer(value, home.startswith("sklearn."), meanings, labels)
     return value
+
+
+def _translated_scorer(scorer: Any, is_library: bool, meanings: tuple[Mapping[Any, int], ...], labels: Array) -> Any:
+    new = copy.copy(scorer)
+    if "pos_label" in scorer._kwargs:
+        label = _translated("pos_label", scorer._kwargs["pos_label"], meanings, labels)
+        new._kwargs = scorer._kwargs | {"pos_label": label}
+    if not is_library:
+        given = {number: label for label, number in meanings[0].items()}
+        method = np.atleast_1d(scorer._response_method)[0]
+        new._score_func = _WithGivenLabels(scorer._score_func, given, method, labels.tolist() == [1, 0])
+    return new
+
+
+@dataclass(frozen=True)
+class _WithGivenLabels:
+    """The user's scoring function, which may compare with their own labels, gets what it would get alone."""
+
+    function: Any
+    given: Mapping[int, Any]
+    method: str
+    is_reversed: bool
+
+    @property
+    def __name__(self) -> str:
+        return str(getattr(self.function, "__name__", "score"))
+
+    def __call__(self, truth: Any, made: Any, **keywords: Any) -> Any:
+        def as_given(numbers: Any) -> Array:
+            return np.array([self.given[number] for number in np.ravel(numbers).tolist()])
+
+        if self.method == "predict":
+            made = as_given(made)
+        elif self.is_reversed and "pos_label" not in keywords:
+            made = 1 - made if self.method == "predict_proba" else -made
+        if "pos_label" in keywords:
+            keywords["pos_label"] = self.given.get(keywords["pos_label"], keywords["pos_label"])
+        return self.function(as_given(truth), made, **keywords)

@@ -29,7 +29,7 @@ class Library:
     """Each tuple of names is one parameter's spellings, with the one that we set first."""
 
     threads: tuple[str, ...] = ("n_jobs",)
-    seeds: tuple[str, ...] = ("random_state",)
+    seeds: tuple[str, ...] = ("random_state", "seed", "random_seed")
     logging: tuple[str, ...] = ("verbose",)  # reset to their defaults
     quiet: Params = field(default_factory=dict)  # set when fitting
     # "given": the user's own, which `class_weight` refers to. "packed": 0..k-1 among those in the fold.
@@ -37,8 +37,8 @@ class Library:
     categories: Callable[[Params], str] = lambda params: "codes"  # how a tree learner takes them
     named_categories: str | None = None  # the parameter that lists categorical columns
     # The parameters that make it treat columns of codes as it would pandas' categories, which are given by position
-    # with their number of levels and whether they are ordered.
-    finds_categories: Callable[[Params, Mapping[int, tuple[int, bool]]], dict[str, Any]] | None = None
+    # with their number of levels and whether they are ordered. The last argument is the number of columns.
+    finds_categories: Callable[[Params, Mapping[int, tuple[int, bool]], int], dict[str, Any]] | None = None
     gives_margins: Callable[[Params], bool] = lambda params: False  # from `predict_proba`
     forbidden: str = ""  # characters that a column's name can't hold
     booster: bool = False
@@ -82,7 +82,13 @@ def _catboost_validation(estimator: Any, X: Any, y: Any, weights: Any) -> dict[s
     return {"eval_set": Pool(X, y, weight=weights, **kinds)}
 
 
-def _lightgbm_categories(params: Params, found: Mapping[int, tuple[int, bool]]) -> dict[str, Any]:
+def _xgboost_categories(params: Params, found: Mapping[int, tuple[int, bool]], width: int) -> dict[str, Any]:
+    if not params.get("enable_categorical") or params.get("tree_method") == "exact" or params.get("feature_types"):
+        return {}
+    return {"feature_types": ["c" if at in found else "q" for at in range(width)]}
+
+
+def _lightgbm_categories(params: Params, found: Mapping[int, tuple[int, bool]], width: int) -> dict[str, Any]:
     unordered = [at for at, (_, ordered) in found.items() if not ordered]
     if any(params.get(name) is not None for name in _LIGHTGBM_CATEGORIES):
         unordered = []
@@ -91,7 +97,7 @@ def _lightgbm_categories(params: Params, found: Mapping[int, tuple[int, bool]]) 
     return {"categorical_feature": unordered} if unordered else {}
 
 
-def _histogram_categories(params: Params, found: Mapping[int, tuple[int, bool]]) -> dict[str, Any]:
+def _histogram_categories(params: Params, found: Mapping[int, tuple[int, bool]], width: int) -> dict[str, Any]:
     few = [at for at, (levels, _) in found.items() if levels <= params["max_bins"]]  # it refuses more
     return {"categorical_features": few} if few and str(params["categorical_features"]) == "from_dtype" else {}
 
@@ -127,6 +133,7 @@ LIBRARIES = {
         categories=lambda params: (
             "dtype" if params.get("enable_categorical") and params.get("tree_method") != "exact" else "codes"
         ),
+        finds_categories=_xgboost_categories,
         gives_margins=lambda params: params.get("objective") == "binary:logitraw",
         forbidden="[]<",
         booster=True,

@@ -33,7 +33,7 @@ _TREES = (
 )  # fmt: skip
 # Wrappers that hand their rows on untouched, and those that keep at least the gaps in them.
 _HAND_ON = ("sklearn.calibration", "sklearn.compose._target", "sklearn.model_selection")
-_KEEP_GAPS = (*_HAND_ON, "sklearn.multiclass", "sklearn.ensemble._voting", "sklearn.ensemble._stacking")
+PASS_THE_FRAME = (*_HAND_ON, "sklearn.multiclass", "sklearn.ensemble._voting", "sklearn.ensemble._stacking")
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,15 @@ def needs_of(estimator: Any) -> Needs:
     if inner := [needs_of(one) for one in wrapped_by(estimator) + _searched(estimator)]:
         encodings = {needs.encoding for needs in inner}
         if len(encodings) > 1 or not comes_from(estimator, *_HAND_ON):
+            if any(
+                params_of(one).get(name) for one in wrapped_by(estimator) for name in ("cat_features", "text_features")
+            ):
+                return Needs("raw")  # CatBoost refuses codes for the columns that these list
             encodings = {"codes" if encoding in ("dtype", "native") else encoding for encoding in encodings}
         order: tuple[Encoding, ...] = ("raw", "text", "onehot", "codes", "dtype", "native")
         return Needs(
             next(encoding for encoding in order if encoding in encodings),
-            all(needs.takes_gaps for needs in inner) and (own.takes_gaps or comes_from(estimator, *_KEEP_GAPS)),
+            all(needs.takes_gaps for needs in inner) and (own.takes_gaps or comes_from(estimator, *PASS_THE_FRAME)),
             all(needs.takes_sparse for needs in inner),
         )
     library, params = library_of(estimator), params_of(estimator)

@@ -6,49 +6,80 @@ The class's code says which attributes fitting sets, and what the constructor st
 import copy
 import dis
 import inspect
+import random
 from collections.abc import Iterable, Iterator
 from types import FunctionType
 from typing import Any
+
+import numpy as np
 
 from jupyter_stack.errors import StackError, listing
 
 _FITTING = ("fit", "partial_fit", "fit_transform", "fit_predict", "fit_resample")
 _FILLING = ("append", "extend", "insert", "update", "add", "setdefault")
 _EMPTY = {"BUILD_LIST": list, "BUILD_MAP": dict}
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_LEAST_LEARNED = 4  # numbers
 _COMPUTED = object()  # a starting value that only running the constructor gives
+
+
+def attributes_of(thing: Any) -> dict[str, Any]:
+    state = object.__getstate__(thing)
+    return {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else dict(state or {})  # type: ignore[call-overload]
 
 
 def unfitted(estimator: Any) -> Any:
     """The estimator as it was before any fit. It shares its attributes with the original, inner estimators too."""
-    kind, state = type(estimator), getattr(estimator, "__dict__", {})
+    kind, state = type(estimator), attributes_of(estimator)
     arguments = list(inspect.signature(kind.__init__).parameters.values())[1:] if _is_written(kind, "__init__") else []
     given = {argument.name for argument in arguments}
-    starts = _starting_values(kind)
-    learned = _changed_by_fitting(kind) & state.keys()
+    starts, changed = _starting_values(kind), _changed_by_fitting(kind)
+    learned = changed & state.keys()
     learned |= {name for name in state.keys() - given if name.endswith("_") and not name.endswith("__")}
     added = learned - starts.keys() - given
     moved = {name for name in learned & starts.keys() if not _may_be_at(state[name], starts[name])}
     # These may have been trained in place, as a network that the constructor builds is.
     unsure = (learned - added - moved) | {name for name in state.keys() - given - learned if _is_opaque(state[name])}
-    unsure -= {name for name in unsure if starts.get(name, _COMPUTED) is not _COMPUTED}
-    if not (added or moved or unsure):
+    unsure = {name for name in unsure if starts.get(name, _COMPUTED) is _COMPUTED}
+    # No constructor can restore an argument, or an attribute of the class, that fitting has filled.
+    filled = {name for name in (learned & given) | (changed - state.keys()) if _looks_learned(estimator, name)}
+    if not (added or moved or unsure or filled):
         return estimator
-    new = copy.copy(estimator)
-    vars(new).update({name: starts[name] for name in moved})
-    for name in added:
-        del vars(new)[name]
-    fresh = _constructed(estimator, arguments) if unsure - given else None
-    if fresh is not None:
-        vars(new).update({name: vars(fresh)[name] for name in (unsure - given) & vars(fresh).keys()})
+    new, values = copy.copy(estimator), {name: starts[name] for name in moved}
+    if unsure - given and (fresh := _constructed(estimator, arguments)) is not None:
+        values |= {name: value for name, value in attributes_of(fresh).items() if name in unsure - given}
         unsure &= given
-    unsure -= {name for name in unsure if state[name] is None or hasattr(state[name], "fit")}
-    if unsure and (added or moved):
+    for name, value in values.items():
+        object.__setattr__(new, name, value)
+    for name in added:
+        object.__delattr__(new, name)
+    unsure = {name for name in unsure if not (state[name] is None or _can_stay(state[name]))}
+    if stuck := filled | (unsure if added or moved else set()):
         raise StackError(
-            f"a {kind.__name__} in it has already been fitted, and its {listing(sorted(unsure))} can't be reset, so it "
-            "could bring the scored rows into every fold. Declare a new one; or write the class so that `__init__` "
-            "only stores each argument under its own name, and `fit` builds all that it learns."
+            f"a {kind.__name__} in it seems to have been fitted, and its {listing(sorted(stuck))} can't be reset, so "
+            "it could bring the scored rows into every fold. Declare a new one; or write the class so that `__init__` "
+            "only stores each argument under its own name, and `fit` leaves those alone and builds all that it learns."
         )
     return new
+
+
+def _can_stay(value: Any) -> bool:
+    """An estimator is reset in its turn, and a generator knows nothing of any rows."""
+    return hasattr(value, "fit") or isinstance(value, _GENERATORS)
+
+
+def _looks_learned(estimator: Any, name: str) -> bool:
+    """Whether an attribute holds a model or a table of numbers, as against settings."""
+    value = inspect.getattr_static(estimator, name, None)
+    if inspect.isdatadescriptor(value):
+        value = attributes_of(estimator).get(name)
+    if _is_opaque(value):
+        return not _can_stay(value)
+    if hasattr(value, "shape"):
+        return bool(np.size(value) >= _LEAST_LEARNED and np.asarray(value).dtype.kind == "f")
+    items = list(value.values() if isinstance(value, dict) else value) if isinstance(value, dict | list) else []
+    has_tables = any(getattr(item, "shape", ()) for item in items)
+    return has_tables or (len(items) >= _LEAST_LEARNED and all(isinstance(item, float) for item in items))
 
 
 def _may_be_at(value: Any, start: Any) -> bool:
@@ -61,12 +92,14 @@ def _is_opaque(value: Any) -> bool:
         return any(map(_is_opaque, value.values() if isinstance(value, dict) else value))
     if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value) or hasattr(value, "fit"):
         return False
+    if isinstance(value, _GENERATORS):
+        return True
     return hasattr(value, "__dict__") and not type(value).__module__.startswith(("pandas", "polars", "sklearn"))
 
 
 def _constructed(estimator: Any, arguments: list[inspect.Parameter]) -> Any:
     """A new one, if the estimator holds every argument, unchanged, under the argument's name."""
-    state = vars(estimator)
+    state = attributes_of(estimator)
     if any(one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD) or one.name not in state for one in arguments):
         return None
     given = {one.name: state[one.name] for one in arguments}

@@ -80,10 +80,7 @@ def _passes_on_a_lone_learner(result: Result, level: int) -> bool:
     ensemble = result.member(ENSEMBLE)
     predictions, truth, weights = result.member(best).predictions, ensemble.data.target.truth, ensemble.data.row_weights
     trained_on = (fit.rows for fit in (ensemble.refit(), *ensemble.fold_fits()))
-    repeats = ensemble.plan.repeats
-    return all(
-        has_signal(predictions[rows], truth[rows], weights[rows] / weights[rows].sum(), repeats) for rows in trained_on
-    )
+    return all(has_signal(predictions[rows], truth[rows], weights[rows] / weights[rows].sum()) for rows in trained_on)
 
 
 def calibration_lost(result: Result) -> str:
