@@ -12,7 +12,7 @@ from jupyter_stack.engine.shown import CLOCK_CALLS, shown_offsets
 _SAY_NOTHING = {"EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES"}
 _ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
-_LOCAL = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF", "STORE_FAST_LOAD_FAST")
+_LOCAL = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF")
 _LOOK_UP = ("getattr", "hasattr", "vars", "dir")
 _GETTERS = {"attrgetter", "methodcaller", "getmembers"}
 _NEVER_MODULES = ("self", "X", "y", "df")
@@ -45,7 +45,7 @@ def uses_of(code: CodeType) -> Uses:
     """Of the code, and of the functions, classes and comprehensions in it."""
     uses = Uses()
     for one in _nested(code):
-        steps = [step for step in dis.get_instructions(one) if step.opname not in _SAY_NOTHING]
+        steps = list(_steps(one))
         _read_chains(steps, shown_offsets(one), uses)
         _read_imports(steps, uses)
         uses.makes_sets |= any(step.opname == "BUILD_SET" or step.argval in ("set", "frozenset") for step in steps)
@@ -66,6 +66,15 @@ def named_in_expressions(code: CodeType) -> set[str]:
     return {name for text in texts for name in re.findall(r"@([^\W\d]\w*)", text)}
 
 
+def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    for step in dis.get_instructions(code):
+        if "_FAST" in step.opname and isinstance(step.argval, tuple):  # from Python 3.13, one stands for two
+            for opname, name in zip(re.findall("(?:LOAD|STORE)_FAST", step.opname), step.argval, strict=True):
+                yield step._replace(opname=opname, argval=name)
+        elif step.opname not in _SAY_NOTHING:
+            yield step
+
+
 def _nested(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -78,10 +87,9 @@ def _read_chains(steps: list[dis.Instruction], shown: set[int], uses: Uses) -> N
     while at < len(steps):
         step, start = steps[at], at
         if step.opname in _ATTRIBUTE:
-            names = [""]
+            name = ""
         elif step.opname.startswith((*_GLOBAL, *_LOCAL)):
-            at += 1  # from Python 3.13, one instruction may load two variables
-            names = list(step.argval) if isinstance(step.argval, tuple) else [step.argval]
+            name, at = step.argval, at + 1
         else:
             at += 1
             continue
@@ -90,18 +98,17 @@ def _read_chains(steps: list[dis.Instruction], shown: set[int], uses: Uses) -> N
             attributes.append(steps[at].argval)
             at += 1
         is_getattr = bool(start) and _is_getattr(steps[start - 1], steps[at : at + 2])
-        may_be_module = names[-1] not in _NEVER_MODULES or attributes[:1] not in ([], ["__dict__"])
+        may_be_module = name not in _NEVER_MODULES or attributes[:1] not in ([], ["__dict__"])
         is_argument = bool(start) and steps[start - 1].argval in _LOOK_UP and not is_getattr
         uses.looks_up_any_name |= may_be_module and (is_argument or "__dict__" in attributes)
-        uses.looks_up_any_name |= not _GETTERS.isdisjoint([*names, *attributes])
-        if _is_bare_call(steps[at : at + 2]) and (names[-1] != "self" or len(attributes) > 1):
-            uses.called_bare.add([*names, *attributes][-1])
+        uses.looks_up_any_name |= not _GETTERS.isdisjoint([name, *attributes])
+        if _is_bare_call(steps[at : at + 2]) and (name != "self" or len(attributes) > 1):
+            uses.called_bare.add([name, *attributes][-1])
         elif is_getattr:
             attributes.append(steps[at].argval)
         scope: Literal["global", "local"] = "global" if step.opname in _GLOBAL else "local"
-        uses.chains.update(Chain(scope, name, ()) for name in names[:-1])
-        stamps_a_log = step.offset in shown and [*names, *attributes][-1] in CLOCK_CALLS
-        uses.chains.add(Chain(scope, names[-1], tuple(attributes), stamps_a_log))
+        stamps_a_log = step.offset in shown and [name, *attributes][-1] in CLOCK_CALLS
+        uses.chains.add(Chain(scope, name, tuple(attributes), stamps_a_log))
 
 
 def _is_bare_call(after: list[dis.Instruction]) -> bool:
@@ -114,7 +121,8 @@ def _is_getattr(before: dis.Instruction, after: list[dis.Instruction]) -> bool:
     """Whether the chain between these is in `getattr(chain, "name")`, which is one more dot."""
     looks_up = before.opname in _GLOBAL and before.argval in ("getattr", "hasattr")
     named = after[0].opname == "LOAD_CONST" and isinstance(after[0].argval, str)
-    return looks_up and named and (after[1].opname == "LOAD_CONST" or (after[1].opname, after[1].arg) == ("CALL", 2))
+    has_default = len(after) > 1 and after[1].opname in ("LOAD_CONST", "LOAD_SMALL_INT")
+    return looks_up and named and (has_default or (after[1].opname, after[1].arg) == ("CALL", 2))
 
 
 def _read_imports(steps: list[dis.Instruction], uses: Uses) -> None:
@@ -128,5 +136,5 @@ def _read_imports(steps: list[dis.Instruction], uses: Uses) -> None:
         elif step.opname == "IMPORT_FROM":
             bound = f"{module}.{step.argval}" if takes_names else module
         elif bound and step.opname.startswith("STORE_"):
-            uses.aliases.add((step.argval[0] if isinstance(step.argval, tuple) else step.argval, bound))
+            uses.aliases.add((step.argval, bound))
             bound = ""

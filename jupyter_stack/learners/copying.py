@@ -77,6 +77,8 @@ def _constructed(like: Any, params: dict[str, Any]) -> Any:
 
 def _deep_copy(value: Any, replaced: dict[int, Any]) -> Any:
     """`replaced` has the copies to use for some of the objects in it, by their ids. It gains those that are made."""
+    if id(value) in replaced:  # `deepcopy` doesn't look there for a function
+        return replaced[id(value)]
     made = dict(replaced)
     try:
         new = copy.deepcopy(value, made)
